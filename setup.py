@@ -44,10 +44,10 @@ def extensions() -> list[Extension]:
     flags = [] if os.name == "nt" else ["-O2", "-g0"]
     found = []
     for package, folder in PACKAGE_DIRS.items():
-        typed = [path.with_suffix(".py") for path in Path(folder).glob("*.pxd")]
-        by_stem = {path.stem: path for path in [*typed, *Path(folder).glob("*.pyx")]}
-        for path in sorted(by_stem.values()):
-            name = f"{package}.{path.stem}"
+        typed = [path.with_suffix(".py") for path in Path(folder).rglob("*.pxd")]
+        sources = {path.with_suffix(""): path for path in [*typed, *Path(folder).rglob("*.pyx")]}
+        for module, path in sorted(sources.items()):
+            name = ".".join([package, *module.relative_to(folder).parts])
             found.append(Extension(name, [path.as_posix()], extra_compile_args=flags))
     return found
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hetero
 
-HOT_MODULES = ("hetero._submitter", "hetero_opencl._native")
+HOT_MODULES = ("hetero._queues.submitter", "hetero_opencl._native")
 
 
 def check_build(compiled: bool) -> None:

@@ -1,10 +1,8 @@
 """Run one kernel source on any device, or any slice of one."""
 
-from hetero._addresses import get_pointer_device, get_pointer_type
-from hetero._array import Array
-from hetero._context import Context, MemoryStats
-from hetero._device import Device
-from hetero._errors import (
+from hetero import _old_pickles
+from hetero._base import pickling as _pickling
+from hetero._base.errors import (
     ArgumentError,
     BackendError,
     BuildError,
@@ -17,21 +15,32 @@ from hetero._errors import (
     OutOfMemoryError,
     WaitTimeoutError,
 )
-from hetero._event import Event
-from hetero._foreign import from_dlpack
-from hetero._graph import Graph
-from hetero._kinds import MemoryKind
-from hetero._malloc import free, malloc_device, malloc_host, malloc_shared
-from hetero._platform import Platform, get_platforms, get_unavailable_backends
-from hetero._plugins import UnavailableBackend
-from hetero._profile import Profile, ProfileRecord, profile
-from hetero._program import Kernel, Program
-from hetero._queue import Queue
-from hetero._reduce import reduce, segmented_reduce
-from hetero._selector import get_devices, select_device
-from hetero._signature import Parameter
-from hetero._slots import Local, ReadOnly
-from hetero._version import VERSION as __version__
+from hetero._base.kinds import MemoryKind
+from hetero._base.version import VERSION as __version__
+from hetero._contract.plugins import UnavailableBackend
+from hetero._contract.signature import Parameter
+from hetero._devices.context import Context, MemoryStats
+from hetero._devices.device import Device
+from hetero._devices.platform import Platform, get_platforms, get_unavailable_backends
+from hetero._devices.selector import get_devices, select_device
+from hetero._driver import shutdown as _shutdown
+from hetero._driver.event import Event
+from hetero._driver.profile import Profile, ProfileRecord, profile
+from hetero._launch.packers import Local, ReadOnly
+from hetero._memory import foreign as _foreign
+from hetero._memory.addresses import get_pointer_device, get_pointer_type
+from hetero._memory.array import Array
+from hetero._memory.foreign import from_dlpack
+from hetero._programs.program import Kernel, Program
+from hetero._queues import duplicates as _duplicates
+from hetero._queues import host_access as _host_access
+from hetero._queues.graph import Graph
+from hetero._queues.malloc import free, malloc_device, malloc_host, malloc_shared
+from hetero._queues.queue import Queue
+
+# isort: split
+# Last, because the algorithms import the names above from here.
+from hetero._algorithms.reduce import reduce, segmented_reduce
 
 __all__ = [
     "ArgumentError",
@@ -79,7 +88,19 @@ __all__ = [
     "select_device",
 ]
 
-# So that tracebacks show the names that users can import.
-for _public in map(globals().get, __all__):
-    if isinstance(_public, type) and issubclass(_public, HeteroError):
-        _public.__module__ = __name__
+
+def _load_interop() -> _foreign.Interop:
+    from hetero import _interop
+
+    return _interop
+
+
+_foreign.hook.context_type = Context
+_foreign.hook.to_numpy = _host_access.to_numpy
+_foreign.hook.duplicate = _duplicates.duplicate
+_foreign.hook.load_interop = _load_interop
+_shutdown.watch_process()
+
+_restore = _pickling.restore
+_pickling.publish(globals())
+_old_pickles.install()

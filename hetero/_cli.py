@@ -6,12 +6,13 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from hetero import _cache, _submitter
-from hetero._device import Device
-from hetero._errors import HeteroError
-from hetero._platform import get_platforms, get_unavailable_backends
-from hetero._units import format_bytes
-from hetero._version import VERSION
+from hetero._base.errors import HeteroError
+from hetero._base.units import format_bytes
+from hetero._base.version import VERSION
+from hetero._devices.device import Device
+from hetero._devices.platform import get_platforms, get_unavailable_backends
+from hetero._programs import disk_cache
+from hetero._queues import submitter
 
 _DEVICE_FACTS = (
     "id",
@@ -77,7 +78,7 @@ def _print_devices(options: argparse.Namespace) -> None:
 
 
 def _is_compiled() -> bool:
-    return not str(_submitter.__file__).endswith(".py")
+    return not str(submitter.__file__).endswith(".py")
 
 
 def _device_details(device: Device) -> list[str]:
@@ -107,10 +108,11 @@ def _devices_as_data() -> dict[str, Any]:
 
 def _manage_cache(options: argparse.Namespace) -> None:
     if options.action == "clear":
-        _cache.clear()
-    sizes = [size for _, size in _cache.entries()]
-    limit = format_bytes(_cache.MAX_BYTES)
-    print(f"{_cache.folder()}: {len(sizes)} entries, {format_bytes(sum(sizes))} of at most {limit}")
+        disk_cache.clear()
+    sizes = [size for _, size in disk_cache.entries()]
+    limit = format_bytes(disk_cache.MAX_BYTES)
+    used = format_bytes(sum(sizes))
+    print(f"{disk_cache.folder()}: {len(sizes)} entries, {used} of at most {limit}")
 
 
 def _run_conformance(options: argparse.Namespace) -> int:

@@ -2,18 +2,7 @@
 
 import pluggy
 
-from hetero._contract import (
-    API_VERSION,
-    Backend,
-    DeviceInfo,
-    ForeignMemory,
-    Grid,
-    Handle,
-    KernelInfo,
-    Launcher,
-    PlatformInfo,
-)
-from hetero._errors import (
+from hetero._base.errors import (
     BackendError,
     BackendUnavailableError,
     BuildError,
@@ -23,13 +12,21 @@ from hetero._errors import (
     InvalidValueError,
     OutOfMemoryError,
 )
-from hetero._opencl_c import MACROS as OPENCL_C_MACROS
-from hetero._opencl_c import describe as describe_opencl_c
-from hetero._opencl_c import flatten as flatten_opencl_c
-from hetero._opencl_c import translate as translate_opencl_c
-from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
-from hetero._plugins import register
-from hetero._signature import (
+from hetero._base.pickling import publish as _publish
+from hetero._contract.backend import API_VERSION, Backend
+from hetero._contract.capabilities import Capability
+from hetero._contract.plugins import register
+from hetero._contract.records import (
+    DeviceInfo,
+    ForeignMemory,
+    Grid,
+    Handle,
+    KernelInfo,
+    Launcher,
+    PlatformInfo,
+    Pointer,
+)
+from hetero._contract.signature import (
     ArrayType,
     CType,
     Interface,
@@ -42,10 +39,15 @@ from hetero._signature import (
     StructType,
     VectorType,
 )
-from hetero._source import Source
+from hetero._contract.source import Source
+from hetero._opencl_c import MACROS as OPENCL_C_MACROS
+from hetero._opencl_c import describe as describe_opencl_c
+from hetero._opencl_c import flatten as flatten_opencl_c
+from hetero._opencl_c import translate as translate_opencl_c
+from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
 
 hookimpl = pluggy.HookimplMarker("hetero")
-"""Marks a plugin's `hetero_backends()`, which returns a list of `Backend` objects."""
+"""Marks a plugin's hooks: `hetero_backends()`, which returns a list of `Backend` objects."""
 
 __all__ = [
     "API_VERSION",
@@ -56,6 +58,7 @@ __all__ = [
     "BackendUnavailableError",
     "BuildError",
     "CType",
+    "Capability",
     "CppEntry",
     "CppTarget",
     "DeviceInfo",
@@ -73,6 +76,7 @@ __all__ = [
     "OutOfMemoryError",
     "Parameter",
     "PlatformInfo",
+    "Pointer",
     "PointerType",
     "ScalarType",
     "Signature",
@@ -88,3 +92,5 @@ __all__ = [
     "register",
     "translate_opencl_c",
 ]
+
+_publish(globals())

@@ -57,3 +57,17 @@ def run_python(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def lacking():
+    """Skips a test for want of something, or fails it where HETERO_REQUIRE_GPU is set."""
+    return pytest.fail if os.environ.get("HETERO_REQUIRE_GPU") == "1" else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def gpu(lacking):
+    try:
+        return hetero.select_device("cuda")
+    except hetero.DeviceNotFoundError as error:
+        return lacking(f"needs an NVIDIA GPU: {error}")

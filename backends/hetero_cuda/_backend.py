@@ -10,6 +10,7 @@ from hetero.backend import (
     Backend,
     BackendError,
     BackendUnavailableError,
+    Capability,
     DeviceInfo,
     DeviceLostError,
     ForeignMemory,
@@ -32,6 +33,7 @@ from hetero_cuda._pointers import PointerQuery
 
 _TARGET_WITHOUT_A_GPU = "sm_90"
 _SPIN_SECONDS = 2e-3
+_DLPACK_CUDA = 2
 _LEGACY_STREAM = 1
 _ATTACH_GLOBAL = 1
 _DISABLE_TIMING = 2
@@ -49,6 +51,7 @@ class CudaBackend(Backend):
     name = "cuda"
     rank = 10
     languages = ("opencl", "cuda")
+    capabilities = Capability.TIMING | Capability.FOREIGN_MEMORY
     queue_depth = 1000  # the driver blocks at 1,021
 
     # These are called for every command, so no Python frame stands before the compiled code.
@@ -230,5 +233,6 @@ def _device_info(gpu: Gpu) -> DeviceInfo:
         aspects=frozenset(aspects),
         partition_granularity=gpu.granularity,
         macros=OPENCL_C_MACROS,
-        cuda_ordinal=gpu.ordinal,
+        dlpack_device=(_DLPACK_CUDA, gpu.ordinal),
+        cuda_ordinal=gpu.ordinal,  # for plugins that build on this one and read it
     )

@@ -1,6 +1,9 @@
 """Calls into the CUDA driver, and the one table of its errors."""
 
+import ctypes
 import importlib
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -19,6 +22,9 @@ from hetero.backend import (
 
 INSTALL_EXTRA = "install hetero with its `cuda` extra, as in: pip install '.[cuda]'"
 NOT_READY = 600
+
+# Looking for the driver's library searches the disk, so it takes one of these to prompt it.
+_CUDA_USERS = ("torch", "cupy", "jax", "numba", "cuda", "tensorflow", "warp", "pycuda")
 
 # After any of these the driver refuses all further work on the GPU, in this process.
 _FAULTS = (
@@ -116,6 +122,17 @@ def function_address(function: str) -> int:
     """Where a function is, in the form that CUDA 12.0 gave it, so that no header is needed."""
     legacy_streams = bindings().CUdriverProcAddress_flags.CU_GET_PROC_ADDRESS_LEGACY_STREAM
     return int(call("cuGetProcAddress", function.encode(), 12000, legacy_streams)[0])
+
+
+def is_running() -> bool:
+    """Whether the driver has been started. Starting it here would forbid a later fork."""
+    if sys.modules.keys().isdisjoint(_CUDA_USERS) or not hasattr(os, "RTLD_NOLOAD"):
+        return False
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return not driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int()))
 
 
 def start() -> tuple[int, int]:

@@ -15,6 +15,7 @@ from hetero.backend import (
     OPENCL_C_MACROS,
     Backend,
     BackendUnavailableError,
+    Capability,
     DeviceInfo,
     DeviceLostError,
     Grid,
@@ -26,7 +27,7 @@ from hetero.backend import (
     Source,
 )
 from hetero_host._compiler import LOCAL_MEMORY_BYTES, Compiler
-from hetero_host._kernel import MAX_GROUP_SIZE, Kernel, Module, Plan, libc
+from hetero_host._kernel import MAX_GROUP_SIZE, Kernel, Module, Schedule, libc
 from hetero_host._threads import Lane
 
 Cpus = tuple[int, ...]
@@ -37,6 +38,7 @@ class HostBackend(Backend):
     api_version = 1
     name = "host"
     rank = 90
+    capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS
     _fault: Exception | None = None
 
     def platforms(self) -> Sequence[PlatformInfo]:
@@ -118,8 +120,8 @@ class HostBackend(Backend):
         return KernelInfo(kernel, kernel.max_group_size, kernel.local_bytes)
 
     def launcher(self, kernel: Kernel, grid: Grid) -> Launcher:
-        plan = Plan(kernel, grid)
-        return lambda queue, block: self._enqueue(queue, partial(plan.run, bytes(block)))
+        schedule = Schedule(kernel, grid)
+        return lambda queue, block: self._enqueue(queue, partial(schedule.run, bytes(block)))
 
     def _enqueue(self, queue: Lane, command: Callable[[], object]) -> None:
         def run() -> None:

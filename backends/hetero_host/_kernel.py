@@ -64,7 +64,7 @@ class Kernel:
         self.max_group_size = most_fibers if self.has_barriers else MAX_GROUP_SIZE
 
 
-class Plan:
+class Schedule:
     """Launches of one kernel in one shape."""
 
     def __init__(self, kernel: Kernel, grid: Grid) -> None:

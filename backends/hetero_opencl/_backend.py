@@ -9,6 +9,7 @@ import pyopencl as cl
 from hetero.backend import (
     Backend,
     BackendUnavailableError,
+    Capability,
     Grid,
     Handle,
     KernelInfo,
@@ -37,6 +38,7 @@ class OpenCLBackend(Backend):
     api_version = 1
     name = "opencl"
     rank = 20
+    capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS
 
     def __init__(self) -> None:
         self._macros: dict[Device, Mapping[str, str]] = {}

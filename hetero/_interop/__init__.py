@@ -1,1 +1,16 @@
-"""Shares memory with other libraries and processes. `import hetero` loads none of this."""
+"""Shares memory with other libraries. It is loaded on first use, as `foreign.Interop`."""
+
+from hetero._interop.exporting import cuda_array_interface, dlpack_device, to_dlpack, to_ndarray
+from hetero._interop.importing import as_argument, as_side, import_array
+from hetero._interop.placing import lease_address
+
+__all__ = [
+    "as_argument",
+    "as_side",
+    "cuda_array_interface",
+    "dlpack_device",
+    "import_array",
+    "lease_address",
+    "to_dlpack",
+    "to_ndarray",
+]

@@ -1,141 +1,103 @@
 """Keeps another library's memory alive until our work on it has run, and no longer."""
 
 import sys
-from typing import TYPE_CHECKING, Any
-from weakref import WeakValueDictionary
+import weakref
+from typing import Any, NamedTuple
 
-import numpy as np
+from hetero._base.kinds import MemoryKind
+from hetero._base.mixed_errors import SharingError
+from hetero._devices.context import Context
+from hetero._devices.device import Device, hardware_of
+from hetero._driver.timeline import Timeline
+from hetero._interop.releasing import releaser_of
+from hetero._memory.allocation import Allocation, new_allocation
+from hetero._memory.foreign import host_leases
 
-from hetero._allocation import Allocation, new_allocation
-from hetero._buffers import address_of
-from hetero._foreign import host_leases
-from hetero._interop import releasing
-from hetero._kinds import MemoryKind
-from hetero._process import lock
-from hetero._timeline import Timeline
-
-if TYPE_CHECKING:
-    from hetero._device import Device
-
-
-class Ledger:
-    """The uses of one driver allocation, or of all plain host memory, by one platform's queues.
-
-    Uses hold absolute addresses, so imports that share a ledger are ordered however they overlap.
-    """
-
-    def __init__(self, device: "Device") -> None:
-        self.record = new_allocation(0, 0, MemoryKind.HOST, device, None, device._root_state, None)
+_ledgers: weakref.WeakValueDictionary[tuple[object, int], Allocation] = (
+    weakref.WeakValueDictionary()
+)
+_open: set["Lease"] = set()
 
 
-class _Owners(list[object]):
-    """The `keep` of a lease that spans several others."""
+class Terms(NamedTuple):
+    ledger: Allocation
+    kind: MemoryKind
+    device: Device
+    context: Context
 
 
 class Lease:
-    """Some borrowed bytes. `keep` is the object whose last reference gives them back."""
+    """Some borrowed bytes. They are given back with the last reference to their `owners`."""
 
-    def __init__(
-        self,
-        ledger: Ledger,
-        start: int,
-        nbytes: int,
-        kind: str,
-        device: "Device",
-        context: Any,
-        keep: object,
-    ) -> None:
-        self.ledger = ledger
-        self.start = start
-        self.end = start + nbytes
-        self.kind = MemoryKind(kind)
-        self.device = device
-        self.context = context
-        self.keep = keep
-        self.in_use = True
-        self.awaited: dict[Timeline, int] | None = None
+    def __init__(self, terms: Terms, allocation: Allocation, owners: list[object]) -> None:
+        self.terms, self.owners = terms, owners
+        self.start, self.end = allocation.address, allocation.address + allocation.nbytes
+        self.awaited: dict[Timeline, int] | None = None  # None while it is in use
+        self._releaser = releaser_of(allocation.hardware.driver)
+        self._watcher = weakref.ref(allocation, self._end)
 
-    def begin(self) -> Allocation:
-        """The memory's record. Once nothing refers to it, the lease runs until its work is done."""
-        if self.keep is not None:
-            releasing.start_collector()
-            releasing.limit_pending(self)
-            if self.kind is not MemoryKind.DEVICE or self.device._root_state.info.uses_host_memory:
-                host_leases[self] = None
-        # Held from here, lest the collector of cycles finalize the producer along with the Array.
-        _open.add(self)
-        nbytes, root = self.end - self.start, self.device._root_state
-        allocation = new_allocation(
-            self.start, nbytes, self.kind, self.device, self.context, root, _Watcher(self)
-        )
-        allocation.uses = self.ledger.record.uses
-        return allocation
-
-    def holds(self, address: int) -> bool:
-        return self.in_use and self.start <= address < self.end
-
-    def renew(self, holders: list["Lease"]) -> Allocation:
-        """One record of all the imports that hold an address, since it may stand for any."""
-        start, end = min(each.start for each in holders), max(each.end for each in holders)
-        # By identity, since earlier renewals are among the holders.
-        kept = {id(owner): owner for each in holders for owner in each._owners()}
-        terms = (self.kind, self.device, self.context, _Owners(kept.values()))
-        return Lease(self.ledger, start, end - start, *terms).begin()
-
-    def _owners(self) -> list[object]:
-        return self.keep if isinstance(self.keep, _Owners) else [self.keep]
-
-    def unfinished(self) -> dict[Timeline, int]:
-        return self.ledger.record.conflicts(self.start, self.end, True)
+    def _end(self, _: object, is_finalizing: Any = sys.is_finalizing) -> None:
+        """Runs as a finalizer, so it neither blocks nor calls a driver."""
+        if not is_finalizing():
+            self.awaited = self.terms.ledger.conflicts(self.start, self.end, True)
+            if self.awaited:
+                self._releaser.defer(self)
+            else:
+                self.release()
 
     def release(self) -> None:
         host_leases.pop(self, None)
         _open.discard(self)
-        self.keep = None
+        self.owners = []
 
 
-class _Watcher:
-    """Goes when its allocation does. It neither blocks nor calls a driver."""
+def ledger_for(root: Device, allocation_start: int) -> Allocation:
+    """The uses of one driver allocation, or of plain host memory (0), by one platform's queues.
 
-    def __init__(self, lease: Lease) -> None:
-        self.lease = lease
-
-    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        if is_finalizing():
-            return
-        lease = self.lease
-        lease.in_use = False
-        outcome: list[bool] = []
-        try:
-            # One call takes the lock and notes it, so that Ctrl-C cannot come between the two.
-            outcome.extend(map(lock.acquire, [False]))
-            if outcome == [True]:
-                lease.awaited = lease.unfinished()
-        finally:
-            if outcome == [True]:
-                lock.release()
-        if lease.awaited == {}:
-            lease.release()
-        else:
-            releasing.defer(lease)
+    Uses hold absolute addresses, so imports that share a ledger are ordered however they overlap.
+    """
+    key, hardware = (root.platform, allocation_start), hardware_of(root)
+    with hardware.driver.lock:
+        return _ledgers.get(key) or _ledgers.setdefault(
+            key, new_allocation(0, 0, MemoryKind.HOST, root, None, hardware, None)
+        )
 
 
-_ledgers: WeakValueDictionary[tuple[object, int], Ledger] = WeakValueDictionary()
-_open: set[Lease] = set()
+def begin(terms: Terms, start: int, end: int, owners: list[object]) -> Allocation:
+    """The memory's record. Once nothing refers to it, the lease runs until its work is done."""
+    ledger, kind, device, context = terms
+    hardware = hardware_of(device)
+    if owners:
+        releaser_of(hardware.driver).make_room(end - start, device.memory_bytes)
+    allocation = new_allocation(start, end - start, kind, device, context, hardware, None)
+    allocation.uses = ledger.uses
+    lease = Lease(terms, allocation, owners)
+    # Held from here, lest the collector of cycles finalize the producer along with the Array.
+    _open.add(lease)
+    if owners and (kind is not MemoryKind.DEVICE or hardware.info.uses_host_memory):
+        host_leases[lease] = ledger
+    return allocation
 
 
-def ledger_for(device: "Device", allocation_start: int) -> Ledger:
-    """Plain host memory has no known bounds, and goes by the start 0."""
-    key = (device.platform, allocation_start)
-    with lock:
-        return _ledgers.get(key) or _ledgers.setdefault(key, Ledger(device))
+def covering(address: int) -> Allocation | None:
+    """One record of all the host imports that hold an address, since it may stand for any."""
+    in_use = (lease for lease in list(host_leases) if lease.awaited is None)
+    holders = [lease for lease in in_use if lease.start <= address < lease.end]
+    if not holders:
+        return None
+    start, end = min(each.start for each in holders), max(each.end for each in holders)
+    # By identity, since earlier results of this function are among the holders.
+    owners = {id(owner): owner for each in holders for owner in each.owners}
+    return begin(holders[0].terms, start, end, list(owners.values()))
 
 
-def settle_borrowed(host: np.ndarray, *, writes: bool) -> None:
-    """Waits for our work on any imports of a NumPy array's bytes."""
-    reaches = [(extent - 1) * step for extent, step in zip(host.shape, host.strides, strict=True)]
-    first = address_of(host)
-    start = first + sum(min(reach, 0) for reach in reaches)
-    end = first + sum(max(reach, 0) for reach in reaches) + host.itemsize
-    for ledger in {lease.ledger for lease in list(host_leases)}:
-        ledger.record.wait(start, end, writes)
+def take_over(ledger: Allocation, start: int, end: int) -> None:
+    """Queues of two platforms cannot wait for each other, so only one may hold host bytes."""
+    for other, its_ledger in host_leases.copy().items():
+        if its_ledger is not ledger and other.start < end and start < other.end:
+            if other.awaited is None:
+                raise SharingError(
+                    f"an Array on {other.terms.device.id}, which is of another platform, already "
+                    "uses these bytes: drop that Array, or copy it with queue.to_device"
+                )
+            its_ledger.wait(other.start, other.end, True)

@@ -2,46 +2,36 @@
 
 import operator
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from hetero._checks import as_layout, has_masked_elements
-from hetero._interop import capsules, pytorch
-from hetero._interop.capsules import CPU, CUDA, CUDA_HOST, CUDA_MANAGED, LEGACY_STREAM, SharingError
+from hetero._base.checks import as_layout, has_masked_elements
+from hetero._base.mixed_errors import SharingError
+from hetero._interop import dlpack, pytorch
+from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, HOST, Offer, Place, declined
 
 
-class Offer(NamedTuple):
-    """Contiguous memory, which lives as long as `keep`."""
-
-    address: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    nbytes: int
-    read_only: bool
-    keep: object
-    stream: int | None = None
-    """The CUDA stream that the consumer still has to wait for."""
-
-
-def locate(obj: Any) -> tuple[bool, int | None]:
-    """Whether the memory is the host's, and else its CUDA ordinal where the producer names it."""
+def locate(obj: Any) -> Place:
     if isinstance(obj, np.ndarray):
-        return True, None
+        return HOST
     if not hasattr(obj, "__dlpack__"):
-        return False, None
+        return CUDA, None
     try:
-        device_type, ordinal = obj.__dlpack_device__()
+        device_type, number = obj.__dlpack_device__()
     except Exception as error:
-        raise _declined(error) from error
-    if device_type in (CPU, CUDA_HOST):
-        return True, None
-    if device_type not in (CUDA, CUDA_MANAGED):
-        raise SharingError(
-            f"it is on DLPack device type {int(device_type)}, whose memory no device here can use "
-            "in place: copy it to the host, then use queue.to_device"
-        )
-    return False, ordinal
+        raise declined(error) from error
+    if device_type in dlpack.HOST_TYPES:
+        return HOST
+    return dlpack.DEVICES_OF_MANAGED.get(device_type, int(device_type)), number
+
+
+def host_view(obj: Any) -> np.ndarray:
+    """In any layout, since a copy can gather it."""
+    try:
+        return np.from_dlpack(obj)
+    except Exception as error:
+        raise SharingError(f"NumPy cannot view it ({type(error).__name__}: {error})") from error
 
 
 def read(obj: Any, stream: int | None) -> Offer:
@@ -59,32 +49,16 @@ def read(obj: Any, stream: int | None) -> Offer:
     except SharingError:
         raise
     except Exception as error:
-        raise _declined(error) from error
-
-
-def read_plain_tensor(obj: Any) -> Offer | None:
-    dtype = pytorch.plain_dtype(obj)
-    if dtype is None:
-        return None
-    try:
-        keep = obj.detach()  # which holds the storage even if `obj.data` is replaced
-        stream = pytorch.current_stream(obj)
-        return Offer(obj.data_ptr(), tuple(obj.shape), dtype, obj.nbytes, False, keep, stream)
-    except RuntimeError as error:  # a tensor of a transform such as vmap has no memory
-        raise _declined(error) from error
-
-
-def _declined(error: Exception) -> SharingError:
-    return SharingError(f"its library did not share it ({type(error).__name__}: {error})")
+        raise declined(error) from error
 
 
 def _read_capsule(obj: Any, stream: int | None) -> Offer:
     try:
-        capsule = obj.__dlpack__(stream=stream, max_version=capsules.VERSION, copy=False)
+        capsule = obj.__dlpack__(stream=stream, max_version=dlpack.VERSION, copy=False)
     except TypeError:  # a producer from before DLPack 1.0
         capsule = obj.__dlpack__(stream=stream)
-    tensor, header = capsules.open_capsule(capsule)
-    dtype = capsules.DTYPES.get((tensor.code, tensor.bits))
+    tensor, header = dlpack.open_capsule(capsule)
+    dtype = dlpack.DTYPES.get((tensor.code, tensor.bits))
     if dtype is None:
         raise SharingError(
             f"its elements (DLPack code {tensor.code}, {tensor.bits} bits) have no dtype here: "
@@ -99,7 +73,7 @@ def _read_capsule(obj: Any, stream: int | None) -> Offer:
         shape.append(tensor.lanes)
         strides = None if strides is None else [*strides, dtype.itemsize]
     # A write to a copy would be lost without a word.
-    flagged = header is not None and header.flags & (capsules.READ_ONLY | capsules.IS_COPIED)
+    flagged = header is not None and header.flags & (dlpack.READ_ONLY | dlpack.IS_COPIED)
     address = (tensor.data or 0) + tensor.byte_offset
     return _offer(address, shape, strides, dtype, bool(flagged) or is_immutable(obj), capsule)
 
@@ -109,7 +83,7 @@ def _read_cuda_interface(obj: Any) -> Offer:
     if interface.get("mask") is not None:
         raise SharingError("it would lose its mask: fill the masked elements first")
     # Before version 3 the producer's stream went unsaid, and was most often the default one.
-    stream = interface.get("stream", None if interface["version"] >= 3 else LEGACY_STREAM)
+    stream = interface.get("stream", None if interface["version"] >= 3 else DEFAULT_STREAMS[CUDA])
     if stream is not None and operator.index(stream) < 1:
         raise SharingError(f"its __cuda_array_interface__ names the invalid stream {stream}")
     dtype = np.dtype(interface["typestr"])

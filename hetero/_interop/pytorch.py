@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from hetero._interop.capsules import DTYPES, LEGACY_STREAM
+from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, DTYPES, Offer, Place, declined
 
 _DTYPES = {f"torch.{(dtype.names or [dtype.name])[0]}": dtype for dtype in DTYPES.values()}
 
@@ -12,23 +12,29 @@ def is_tensor(obj: object) -> bool:
     return isinstance(obj, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def locate(tensor: Any) -> Place:
+    return CUDA, tensor.get_device()
+
+
 def current_stream(tensor: Any) -> int:
     """Its array interface names no stream."""
-    return (
-        sys.modules["torch"].cuda.current_stream(tensor.get_device()).cuda_stream or LEGACY_STREAM
-    )
+    stream = sys.modules["torch"].cuda.current_stream(tensor.get_device())
+    return stream.cuda_stream or DEFAULT_STREAMS[CUDA]
 
 
-def plain_dtype(obj: Any) -> Any:
-    """The dtype of an ordinary contiguous CUDA tensor, and None for everything else.
-
-    Such a tensor is read by its attributes, in a fraction of the time that `__dlpack__` takes.
-    """
+def read_plain(obj: Any) -> Offer | None:
+    """An ordinary contiguous CUDA tensor, by its attributes: `__dlpack__` takes far longer."""
     torch: Any = sys.modules.get("torch")
     if type(obj) is not getattr(torch, "Tensor", None) or torch.version.cuda is None:
         return None
     if not obj.is_cuda or obj.layout is not torch.strided or obj.is_nested:
         return None
-    if obj.requires_grad or obj.is_conj() or not obj.is_contiguous():
+    dtype = _DTYPES.get(str(obj.dtype))
+    if dtype is None or obj.requires_grad or obj.is_conj() or not obj.is_contiguous():
         return None
-    return _DTYPES.get(str(obj.dtype))
+    try:
+        keep = obj.detach()  # which holds the storage even if `obj.data` is replaced
+        stream = current_stream(obj)
+        return Offer(obj.data_ptr(), tuple(obj.shape), dtype, obj.nbytes, False, keep, stream)
+    except RuntimeError as error:  # a tensor of a transform such as vmap has no memory
+        raise declined(error) from error

@@ -1,92 +1,77 @@
-"""Orders our queues and other libraries' CUDA streams."""
+"""Orders our queues and other libraries' streams. A stream means something on one device only."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import partial
 
-from hetero._allocation import Allocation, Region
-from hetero._contract import Backend, Handle
-from hetero._device import Device
-from hetero._errors import DeviceLostError, HeteroError
-from hetero._process import chores, lock
-from hetero._queue import Queue
-from hetero._root import RootState
-from hetero._submitter import Submitter
-from hetero._timeline import Timeline
-
-
-@cache
-def spare_queue(device: Device, purpose: str) -> Queue:
-    """One for each purpose, so that no kind of waiting holds up another."""
-    return Queue(device)
-
-
-def is_cuda(root: RootState) -> bool:
-    return root.info.cuda_ordinal is not None
-
-
-def stream_of(timeline: Timeline) -> int:
-    return timeline.root.call(timeline.root.backend.native_handle, timeline.handle)
+from hetero._base.errors import DeviceLostError, HeteroError
+from hetero._contract.records import Handle
+from hetero._driver.hardware import Hardware
+from hetero._driver.operation import Arguments, Operation
+from hetero._driver.timeline import Timeline
+from hetero._memory.allocation import Allocation, Region, allocation_of, whole
+from hetero._queues.submitter import Submitter
 
 
 def follow_stream(timeline: Timeline, stream: int) -> None:
-    """Holds a queue's later commands until what a stream holds now has run."""
-    root, backend = timeline.root, timeline.root.backend
-    if stream != stream_of(timeline):
-        foreign = root.call(backend.foreign_queue, root.info.handle, stream)
-        with lock:
-            event = root.call(backend.record, foreign, False)
-            root.call(backend.wait_for, timeline.handle, event)
-            root.dead_events.append(event)  # a stream's wait outlasts the reuse of its event
+    """Holds a queue's later commands until what a stream of its device holds now has run."""
+    hardware, backend = timeline.hardware, timeline.hardware.backend
+    if stream != timeline.native_handle():
+        foreign = hardware.call(backend.foreign_queue, hardware.info.handle, stream)
+        with timeline.lock:
+            event = hardware.call(backend.record, foreign, False)
+            hardware.call(backend.wait_for, timeline.handle, event)
+            hardware.dead.events.append(event)  # a stream's wait outlasts the reuse of its event
 
 
-def hold_back(stream: int | None, root: RootState, work: Mapping[Timeline, int]) -> None:
-    """Makes a stream of `root` wait for our commands. With no stream, the caller waits."""
+def hand_back(stream: int | None, hardware: Hardware, queue: Submitter) -> None:
+    """Makes a stream wait for all that a queue holds."""
+    _hold_back(stream, hardware, {queue.timeline: queue.timeline.submitted})
+
+
+def hand_over(stream: int | None, hardware: Hardware, region: Region, writes: bool = True) -> None:
+    """Makes a stream wait for the commands that its use of a region would conflict with."""
+    work = allocation_of(region).conflicts(region.ptr, region.ptr + region.nbytes, writes)
+    _hold_back(stream, hardware, work)
+
+
+def _hold_back(stream: int | None, hardware: Hardware, work: Mapping[Timeline, int]) -> None:
+    """With no stream, the caller waits."""
     for timeline, serial in work.items():
         if stream is None:
             timeline.wait(serial)
-        elif stream != stream_of(timeline):
-            foreign = root.call(root.backend.foreign_queue, root.info.handle, stream)
-            with lock:
+        elif stream != timeline.native_handle():
+            foreign = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, stream)
+            with timeline.lock:
                 marker = timeline.new_marker(False)
-                root.call(root.backend.wait_for, foreign, marker.event)
+                hardware.call(hardware.backend.wait_for, foreign, marker.event)
 
 
-class _Arrival:
+class _Arrival(Operation):
     """Stands for another library's work, so that queues and the host wait for it as for ours."""
 
-    name = "wait for another library"
-    category = "copy"
-    kernel_names = ()
-
-    def enqueue(self, queue: Handle, backend: Backend) -> None:
+    def enqueue(self, queue: Handle, arguments: Arguments) -> None:
         """The queue has been made to wait already."""
 
 
-def note_arrival(queue: Submitter, region: Region) -> None:
-    queue._submit_transfer(_Arrival(), region, None)
+def note_arrival(queue: Submitter, region: Region) -> int:
+    return queue.submit_transfer(_Arrival("wait for another library", "copy"), region, None)
 
 
 class ExportGuard:
-    """Owns exported GPU memory, since a consumer lets go while its kernels are still queued.
+    """Owns exported device memory, since a consumer lets go while its kernels are still queued.
 
-    We cannot know the consumer's streams, so the memory is reused only after all of the GPU's work.
+    We cannot know the consumer's streams, so the memory is reused only after all the device's work.
     """
 
-    def __init__(self, allocation: Allocation) -> None:
-        self._chore = partial(_drop_after_all_work, allocation)
-        self._chores = chores  # globals may be gone when a finalizer runs at exit
-
-    def __del__(self) -> None:
-        self._chores.append(self._chore)
+    def __init__(self, queue: Submitter, allocation: Allocation) -> None:
+        queue.hardware.driver.after_drop(self, partial(_drop_after_all_work, queue, allocation))
 
 
-def _drop_after_all_work(allocation: Allocation) -> bool:
-    root = allocation.root
+def _drop_after_all_work(queue: Submitter, allocation: Allocation) -> bool:
     try:
-        queue = spare_queue(allocation.device.root, "exports")
-        with lock:
-            root.call(root.backend.wait_for_device, queue._timeline.handle)
-        note_arrival(queue, Region(allocation, allocation.address, allocation.nbytes))
+        with queue.timeline.lock:
+            queue.hardware.call(queue.hardware.backend.wait_for_device, queue.timeline.handle)
+        note_arrival(queue, whole(allocation))
     except DeviceLostError:
         pass
     except HeteroError:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from hetero._signature import Interface
-from hetero._source import Source
+from hetero._contract.signature import Interface
+from hetero._contract.source import Source
 
 if TYPE_CHECKING:
     from hetero._opencl_c.target import CppTarget, Translation

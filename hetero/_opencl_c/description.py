@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from hetero._contract.signature import Interface, Parameter, Signature, StructType
 from hetero._opencl_c import libclang
 from hetero._opencl_c.diagnostics import body_errors
 from hetero._opencl_c.parse import Unit
@@ -11,7 +12,6 @@ from hetero._opencl_c.public_types import IMAGE, public_type
 from hetero._opencl_c.session import KEPT_UNITS
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, TypeKind, Types, decayed
-from hetero._signature import Interface, Parameter, Signature, StructType
 
 _REQUIRED_GROUP = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
 # Where a source can ask for double; a literal without a suffix is a float on such a device.

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hetero._errors import BuildError
+from hetero._base.errors import BuildError
 from hetero._opencl_c import libclang
 from hetero._opencl_c.libclang import Place
 from hetero._opencl_c.parse import MAIN_FILE, Unit

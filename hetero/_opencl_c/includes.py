@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hetero._errors import BuildError, HeteroError
-from hetero._source import Source, read_source_file
+from hetero._base.errors import BuildError, HeteroError
+from hetero._contract.source import Source, read_source_file
 
 _INCLUDE = re.compile(r'include\s*\(?\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
 _COMPUTED_INCLUDE = re.compile(r"#\s*include\s+\w")

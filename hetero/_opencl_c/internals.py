@@ -8,7 +8,7 @@ clang's nodes. Their layout is fixed within one release, which is checked, and p
 import ctypes
 import re
 
-from hetero._errors import FeatureNotSupportedError
+from hetero._base.errors import FeatureNotSupportedError
 from hetero._opencl_c import libclang
 from hetero._opencl_c.tree import Kind, Node
 

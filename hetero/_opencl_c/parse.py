@@ -8,12 +8,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from hetero._errors import BuildError
+from hetero._base.errors import BuildError
+from hetero._contract.source import Source
 from hetero._opencl_c import libclang
 from hetero._opencl_c.includes import preamble
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import SIZES
-from hetero._source import Source
 
 # These exist only in memory.
 MAIN_FILE = os.path.abspath("/<hetero>/program.cl")

@@ -3,9 +3,7 @@
 import re
 from typing import Literal
 
-from hetero._opencl_c import libclang
-from hetero._opencl_c.types import SIZES, Record, Type, TypeKind, written
-from hetero._signature import (
+from hetero._contract.signature import (
     ArrayType,
     CType,
     OpaqueType,
@@ -15,6 +13,8 @@ from hetero._signature import (
     StructType,
     VectorType,
 )
+from hetero._opencl_c import libclang
+from hetero._opencl_c.types import SIZES, Record, Type, TypeKind, written
 
 IMAGE = re.compile(r"\b(image[123]d\w*_t|sampler_t)\b")
 _SPACES: dict[str, Literal["global", "constant", "local"]] = {

@@ -6,10 +6,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from hetero._errors import BuildError
+from hetero._base.errors import BuildError
+from hetero._contract.source import MAX_SOURCE_BYTES, Source
 from hetero._opencl_c.includes import Headers, find_headers, preamble
 from hetero._opencl_c.parse import Unit
-from hetero._source import MAX_SOURCE_BYTES, Source
 
 Result = TypeVar("Result")
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 
-from hetero._errors import BuildError
-from hetero._signature import Signature
+from hetero._base.errors import BuildError
+from hetero._contract.signature import Signature
 
 
 @dataclass(frozen=True)

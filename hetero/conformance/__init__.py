@@ -7,7 +7,7 @@ From a shell, `hetero conformance SELECTOR`. In a plugin's own tests, one file:
     TestConformance = hetero.conformance.suite("mybackend")
 """
 
-from hetero._errors import FeatureNotSupportedError
+from hetero._base.errors import FeatureNotSupportedError
 
 try:
     from hetero.conformance._run import run

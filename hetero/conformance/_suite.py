@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 from hetero.conformance import _tests
 
 DEVICES_VARIABLE = "HETERO_TEST_DEVICES"
@@ -89,10 +90,10 @@ class Topic:
         request.node.user_properties.append((ROOT_PROPERTY, target.selected.root.id))
         if request.node.get_closest_marker("slow") and "slow" not in request.config.option.markexpr:
             pytest.skip("slow: select it with -m slow")
-        state = target.selected._root_state
+        hardware = hardware_of(target.selected)
         name = request.function.__name__
         case = request.node.callspec.id.replace(str(target), "").strip("-")
-        for pattern, reason in state.backend.known_failures(state.info.handle).items():
+        for pattern, reason in hardware.backend.known_failures(hardware.info.handle).items():
             if fnmatchcase(name, pattern) or fnmatchcase(f"{name}/{case}", pattern):
                 request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
         return target

@@ -13,12 +13,12 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from hetero._array import Array
-from hetero._checks import check_type
-from hetero._errors import ArgumentError, InvalidValueError
-from hetero._program import Kernel
-from hetero._signature import Parameter, PointerType
-from hetero._slots import ReadOnly
+from hetero._base.checks import check_type
+from hetero._base.errors import ArgumentError, InvalidValueError
+from hetero._contract.signature import Parameter, PointerType
+from hetero._launch.packers import ReadOnly
+from hetero._memory.array import Array
+from hetero._programs.program import Kernel
 from hetero.dask._workers import get_queue
 
 

@@ -14,13 +14,13 @@ import locket
 from dask.sizeof import sizeof
 from distributed import WorkerPlugin, get_worker
 
-from hetero._array import Array
-from hetero._checks import as_count, brief
-from hetero._device import Device
-from hetero._errors import InvalidValueError
-from hetero._interop import pickling
-from hetero._queue import Queue
-from hetero._selector import get_devices, select_device
+from hetero._base.checks import as_count, brief
+from hetero._base.errors import InvalidValueError
+from hetero._devices.device import Device
+from hetero._devices.selector import get_devices, select_device
+from hetero._memory.array import Array
+from hetero._queues import duplicates
+from hetero._queues.queue import Queue
 
 _logger = logging.getLogger("hetero.dask")
 
@@ -140,5 +140,5 @@ def _current_seat() -> _Seat:
         return next(iter(list(_seats.values())), _default_seat)
 
 
-pickling.device_of_worker = lambda: _current_seat().device
+duplicates.device_of_worker = lambda: _current_seat().device
 sizeof.register(Array, lambda array: array.nbytes)

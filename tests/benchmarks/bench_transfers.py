@@ -4,7 +4,7 @@ import numpy as np
 from harness import Row, devices, interleave, optional
 
 import hetero
-from hetero._units import format_bytes
+from hetero._base.units import format_bytes
 
 GIB = 1 << 30
 

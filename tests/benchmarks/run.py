@@ -12,7 +12,8 @@ from pathlib import Path
 from harness import Row
 
 import hetero
-from hetero._units import format_seconds
+from hetero._base.units import format_seconds
+from hetero._queues import submitter
 
 HERE = Path(__file__).parent
 NAMES = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
@@ -58,7 +59,7 @@ def work(name, path):
 
 def measure(names):
     """Each in a process of its own, so that one's peers and memory cannot slow another."""
-    if hetero._submitter.__file__.endswith(".py"):
+    if submitter.__file__.endswith(".py"):
         sys.exit("hetero's hot path is not compiled here: install it with pip first")
     for device in hetero.get_devices():
         print(f"{device.id}: {device.name}, {device.platform.version}", flush=True)

@@ -4,21 +4,13 @@ import os
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
-def lacking(reason):
-    (pytest.fail if os.environ.get("HETERO_REQUIRE_GPU") == "1" else pytest.skip)(reason)
-
-
 @pytest.fixture(scope="session")
-def gpu():
-    return (hetero.get_devices("cuda") or lacking("needs an NVIDIA GPU"))[0]
-
-
-@pytest.fixture(scope="session")
-def library(gpu):
+def library(gpu, lacking):
     """Imports a library that the GPU tests need."""
 
     def load(name):
@@ -43,6 +35,6 @@ def on_gpu(gpu):
 @pytest.fixture
 def on_cpu(device):
     """A queue that can use NumPy's memory in place."""
-    if not device._root_state.info.uses_host_memory:
+    if not hardware_of(device).info.uses_host_memory:
         pytest.skip("the device cannot use host memory in place")
     return hetero.Queue(device)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 from hetero._interop import releasing
 from hetero.conformance._tests.support import assert_equal, late_add, warm_up
 
@@ -66,7 +67,7 @@ def test_an_import_joins_its_queues_context(on_cpu):
 
 
 def test_two_platforms_take_turns_with_the_same_bytes():
-    devices = [d for d in hetero.get_devices("cpu") if d._root_state.info.uses_host_memory]
+    devices = [d for d in hetero.get_devices("cpu") if hardware_of(d).info.uses_host_memory]
     if devices[0].platform is devices[-1].platform:
         pytest.skip("needs CPU devices of two platforms")
     first, second = hetero.Queue(devices[0]), hetero.Queue(devices[-1])
@@ -98,11 +99,12 @@ def test_a_pointer_query_starts_nothing(run_python):
     result = run_python("""
         import sys, types
         import hetero
-        from hetero import _process
+        from hetero._base import process
+        from hetero._driver.hardware import all_hardware
 
         sys.modules["torch"] = types.ModuleType("torch")  # imported, but CUDA is not running
         assert hetero.get_pointer_type(id(sys)) == "unknown"
-        assert not _process.roots and not _process._drivers_touched
+        assert not all_hardware and not process._drivers_touched
         loaded = ("hetero._interop", "hetero.dask", "dask", "cupy", "jax", "pyopencl", "cuda")
         assert not set(loaded) & set(sys.modules)
     """)

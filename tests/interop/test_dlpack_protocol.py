@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as strategies
 
 import hetero
-from hetero._interop import capsules
+from hetero._interop import dlpack
 from hetero.conformance._tests.support import assert_equal, late_add
 from hetero.conformance._tests.test_dlpack import Tensor
 
@@ -31,7 +31,7 @@ class Edited:
     def __dlpack__(self, stream=None):
         capsule = self.array.__dlpack__()
         for name, value in self.fields.items():
-            setattr(capsules.open_capsule(capsule)[0], name, value)
+            setattr(dlpack.open_capsule(capsule)[0], name, value)
         return capsule
 
     def __dlpack_device__(self):
@@ -75,7 +75,7 @@ def test_bfloat16_keeps_its_type_and_is_no_other_number(on_cpu):
     on_cpu.launch(kernel, array.view("u2"), size=1)
     assert_equal(array.view("u2"), [9, 1, 2, 3])
     capsule = array.__dlpack__()
-    tensor = capsules.open_capsule(capsule)[0]
+    tensor = dlpack.open_capsule(capsule)[0]
     assert (tensor.code, tensor.bits, tensor.data) == (4, 16, array.ptr)
 
 
@@ -144,7 +144,7 @@ def test_a_later_major_version_is_refused_and_released(on_cpu):
     class Future(Tensor):
         def __dlpack__(self, **options):
             capsule = super().__dlpack__(**options)
-            capsules.open_capsule(capsule)[1].major = 2
+            dlpack.open_capsule(capsule)[1].major = 2
             return capsule
 
     references = sys.getrefcount(host)
@@ -165,8 +165,8 @@ def test_the_capsule_has_the_version_that_was_asked_for(on_cpu):
 def test_a_copy_is_made_only_when_asked_for_or_needed(queue):
     array = queue.to_device(np.arange(4, dtype="i4"))
     capsule = array.__dlpack__(max_version=(1, 0), dl_device=(1, 0), copy=True)
-    tensor, header = capsules.open_capsule(capsule)
-    assert (header.flags, tensor.device_type) == (capsules.IS_COPIED, 1)
+    tensor, header = dlpack.open_capsule(capsule)
+    assert (header.flags, tensor.device_type) == (dlpack.IS_COPIED, 1)
     assert tensor.data != array.ptr
     assert np.from_dlpack(array, device="cpu").tolist() == [0, 1, 2, 3]
     if array.__dlpack_device__() == (1, 0):

@@ -7,13 +7,13 @@ pytestmark = pytest.mark.gpu
 SCRIPT = """
     import torch
     import hetero
-    from hetero import _process
+    from hetero._driver.hardware import all_hardware
 
     assert hetero.get_pointer_type(id(torch)) == "unknown"
-    assert not _process.roots, "a driver was started, although CUDA was not running"
+    assert not all_hardware, "a driver was started, although CUDA was not running"
     tensor = torch.zeros(64 << 20, dtype=torch.int32, device="cuda")
     assert hetero.get_pointer_device(tensor.data_ptr()).id == "cuda:gpu:0"
-    assert {root.backend.name for root in _process.roots} == {"cuda"}
+    assert {each.backend.name for each in all_hardware} == {"cuda"}
 
     from hetero.conformance._tests.support import late_add
 

@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.packaging, pytest.mark.timeout(1200)]
 PROBE = """
 import json
 import numpy as np
-import hetero, hetero._submitter
+import hetero, hetero._queues.submitter
 
 source = "__kernel void square(__global int *x) { x[get_global_id(0)] *= x[get_global_id(0)]; }"
 results = {}
@@ -23,7 +23,7 @@ for device in hetero.get_devices():
     x = queue.to_device(np.int32([1, 2, 3]))
     queue.launch(hetero.Program(source).kernel("square"), x, size=3)
     results[device.id] = x.numpy().tolist()
-print(json.dumps({"core": hetero._submitter.__file__, "results": results}))
+print(json.dumps({"core": hetero._queues.submitter.__file__, "results": results}))
 """
 
 

@@ -4,7 +4,7 @@ import ctypes
 import re
 from dataclasses import dataclass, field
 
-from hetero._errors import BuildError
+from hetero._base.errors import BuildError
 from hetero._opencl_c import internals
 from hetero._opencl_c.cpp.functions import FunctionScope
 from hetero._opencl_c.cpp.output import Output

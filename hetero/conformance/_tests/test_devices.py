@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 
 
 def test_a_root_belongs_to_one_listed_platform(root):
@@ -72,6 +73,6 @@ def test_the_environment_names_the_default_device(device, monkeypatch):
 
 def test_devices_are_listed_best_first(root):
     found = [device for device in hetero.get_devices() if device.type in ("gpu", "cpu")]
-    ranks = [(device.type == "cpu", device._root_state.backend.rank) for device in found]
+    ranks = [(device.type == "cpu", hardware_of(device).backend.rank) for device in found]
     assert ranks == sorted(ranks)
     assert root in hetero.get_devices()

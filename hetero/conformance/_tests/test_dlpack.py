@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 from hetero.conformance._tests.support import (
     KINDS,
     add,
@@ -36,7 +37,7 @@ class Tensor:
 
 
 def uses_host_memory(queue):
-    return queue.device._root_state.info.uses_host_memory
+    return hardware_of(queue.device).info.uses_host_memory
 
 
 def needs_host_memory(queue):

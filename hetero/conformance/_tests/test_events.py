@@ -7,6 +7,7 @@ import time
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 from hetero.backend import Backend
 
 from .support import assert_equal, assert_while_busy, late_add, needs, warm_up
@@ -26,7 +27,7 @@ def test_commands_return_nothing(queue):
 
 
 def test_a_native_handle_names_one_queue_or_is_refused(queue, other):
-    backend = queue.device._root_state.backend
+    backend = hardware_of(queue.device).backend
     if type(backend).native_handle is Backend.native_handle:
         with pytest.raises(hetero.FeatureNotSupportedError, match=backend.name):
             _ = queue.native_handle

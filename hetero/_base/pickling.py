@@ -1,0 +1,54 @@
+"""The one entry point of hetero's pickles, so that they name no module that may move.
+
+A pickle holds `hetero._restore`, the format's version, a tag, and plain data for that tag.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from hetero._base.errors import InvalidValueError
+
+FORMAT_VERSION = 2
+"""Version 1 had no entry point: `hetero._old_pickles` opens it."""
+
+Restorer = TypeVar("Restorer", bound=Callable[..., Any])
+Reduced = tuple[Callable[..., Any], tuple[Any, ...]]
+
+_restorers: dict[str, Callable[..., Any]] = {}
+
+
+def publish(public_module: dict[str, Any]) -> None:
+    """Makes pickles and tracebacks name a module's classes and functions as users import them."""
+    for public in map(public_module.get, public_module["__all__"]):
+        if str(getattr(public, "__module__", "")).startswith("hetero._"):
+            with suppress(TypeError):  # a compiled class cannot be changed
+                public.__module__ = public_module["__name__"]
+
+
+def restores(tag: str) -> Callable[[Restorer], Restorer]:
+    """Marks what makes an object again from the state that `reduced(tag, ...)` stored."""
+
+    def register(restorer: Restorer) -> Restorer:
+        _restorers[tag] = restorer
+        return restorer
+
+    return register
+
+
+def reduced(tag: str, *state: object) -> Reduced:
+    """The result of a `__reduce__`. Tags and their states are a stored format."""
+    return restore, (FORMAT_VERSION, tag, *state)
+
+
+def restore(version: int, tag: str, *state: object) -> Any:
+    if version > FORMAT_VERSION or tag not in _restorers:
+        raise InvalidValueError(
+            f"this {tag} was pickled by a later hetero (format {version}; this one reads up to "
+            f"{FORMAT_VERSION}): upgrade hetero to open it"
+        )
+    return _restorers[tag](*state)
+
+
+restore.__module__ = "hetero"
+restore.__name__ = restore.__qualname__ = "_restore"

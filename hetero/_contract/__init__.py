@@ -1,0 +1,1 @@
+"""What a backend implements, and how backends are found."""

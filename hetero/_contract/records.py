@@ -1,0 +1,115 @@
+"""The records that a backend and the core exchange."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+Handle: TypeAlias = Any
+"""Any object. The core only hands it back to the backend that made it."""
+
+Launcher: TypeAlias = Callable[..., None]
+"""Enqueues a kernel, given a queue and an argument block laid out as `Signature.layout` says.
+
+The block may be longer than the arguments and is reused after the call: copy what is needed later.
+With `KernelInfo.wants_pointers`, a third argument lists a `Pointer` for each that is not null.
+"""
+
+DLPACK_CUDA = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceInfo:
+    """A root device."""
+
+    handle: Handle
+    name: str
+    type: Literal["gpu", "cpu", "accelerator"]
+    compute_units: int
+    memory_bytes: int
+    max_group_size: int
+    local_memory_bytes: int
+    compiler: str
+    """Names the compiler, its version and its target: binaries are cached under it."""
+    aspects: frozenset[str] = frozenset()
+    partition_granularity: int = 1
+    """With the aspect `partition`, slices start and end at multiples of this."""
+    max_group_shape: tuple[int, int, int] | None = None
+    """The limit in each dimension, where it is below `max_group_size`."""
+    max_argument_bytes: int = 4096
+    macros: Mapping[str, str] = field(default_factory=dict)
+    """What the device's OpenCL C compiler predefines, such as {"cl_khr_fp64": "1"}."""
+    uses_host_memory: bool = False
+    """Whether kernels and the host can use each other's memory in place, as on a CPU."""
+    dlpack_device: tuple[int, int] | None = None
+    """The DLPack (type, id) of its memory, if other libraries share that and it is not the CPU's.
+
+    The backend then needs `FOREIGN_MEMORY`, `native_handle`, `foreign_queue` and `wait_for_device`.
+    """
+    cuda_ordinal: int | None = None
+    """Another way to write `dlpack_device=(2, cuda_ordinal)`."""
+
+    def __post_init__(self) -> None:
+        if self.cuda_ordinal is not None:
+            object.__setattr__(self, "dlpack_device", (DLPACK_CUDA, self.cuda_ordinal))
+
+
+@dataclass(frozen=True)
+class PlatformInfo:
+    """Roots that can use each other's events and `shared` and `host` memory."""
+
+    name: str
+    devices: Sequence[DeviceInfo]
+    version: str = ""
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """A loaded kernel. `local_bytes` is its static use of local memory."""
+
+    handle: Handle
+    max_group_size: int
+    local_bytes: int = 0
+    layout: Sequence[tuple[int, int]] | None = None
+    """The driver's (offset, size) of each parameter that is not local, for the core to check."""
+    wants_pointers: bool = False
+    """Whether its launchers take a third argument, the list of `Pointer`s. That costs time."""
+
+
+class Grid(NamedTuple):
+    """A launch's shape, already checked. Triples are padded past `dimensions`; no size is 0.
+
+    `group` divides `size`. It is None only when the kernel cannot tell how it is grouped; the
+    backend may then pad or split the range, as long as exactly `size` work-items run.
+    """
+
+    dimensions: int
+    size: tuple[int, int, int]
+    group: tuple[int, int, int] | None
+    offset: tuple[int, int, int]
+    local_arguments: tuple[int, ...]
+    """The bytes for each `__local` parameter, in order."""
+    local_bytes: int
+    """Dynamic local memory, for languages other than OpenCL C."""
+
+
+class ForeignMemory(NamedTuple):
+    """The whole of another library's allocation, on the root with the handle `device`."""
+
+    device: Handle
+    kind: str
+    address: int
+    nbytes: int
+
+
+class Pointer(NamedTuple):
+    """A pointer in an argument block, and the memory behind it."""
+
+    offset: int
+    """Where it is in the block. That may be inside a struct."""
+    address: int
+    start: int
+    """With `nbytes`, what the kernel may use: an Array's own bytes, or an address's allocation."""
+    nbytes: int
+    writes: bool
+    allocation: int | None
+    """What `Backend.allocate` returned for these bytes; None if another library owns them."""

@@ -1,0 +1,1 @@
+"""Platforms, devices, slices and contexts."""

@@ -1,0 +1,1 @@
+"""Calls into a backend, and the progress of its queues."""

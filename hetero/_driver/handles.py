@@ -1,0 +1,50 @@
+"""A backend's handles from their last use, often in a finalizer, to their release."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from hetero._contract.records import Handle
+
+if TYPE_CHECKING:
+    from hetero._driver.hardware import Hardware
+
+_MAX_DEAD_HANDLES = 64
+
+
+class DeadHandles:
+    """What nothing on one root device uses any more."""
+
+    def __init__(self, hardware: "Hardware") -> None:
+        self._hardware = hardware
+        self.events: list[Handle] = []
+        """Released when the next event is recorded, which lets a backend reuse them."""
+        self.others: list[Handle] = []
+
+    def add(self, handle: Handle) -> None:
+        """Takes a queue, module or graph. Safe in a finalizer."""
+        self.others.append(handle)
+        if len(self.others) % 32 == 1:  # one chore serves all, unless interrupted
+            self._hardware.driver.chores.append(self._release)
+
+    def _release(self) -> bool:
+        """Prefers an idle moment, since a driver may wait for all its work to unload a module."""
+        hardware = self._hardware
+        can_wait = hardware.health.fault is None and 0 < len(self.others) < _MAX_DEAD_HANDLES
+        if can_wait and not hardware.is_idle():
+            return False
+        with suppress(IndexError):
+            while True:
+                hardware.call(hardware.backend.release, self.others.pop())
+        return True
+
+
+class OwnedHandle:
+    """A backend's queue, module or graph, released some time after the last reference goes."""
+
+    def __init__(self, dead: DeadHandles, handle: Handle) -> None:
+        self.handle = handle
+        self._dead = dead
+
+    def __del__(self) -> None:
+        if hasattr(self, "_dead"):  # not if Ctrl-C cut the constructor short
+            self._dead.add(self.handle)

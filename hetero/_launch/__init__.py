@@ -1,0 +1,1 @@
+"""Checks a launch's arguments and range, and packs them for a backend."""

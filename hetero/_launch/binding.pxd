@@ -1,0 +1,42 @@
+cimport cython
+
+from hetero._driver.operation cimport Arguments, Operation
+from hetero._launch.command cimport Command
+from hetero._launch.packers cimport Packer
+
+
+cdef class PreparedLaunch(Operation):
+    cdef object _launcher, _module, size, group
+
+    cpdef enqueue(self, object queue, Arguments arguments)
+
+
+@cython.final
+cdef class Binding:
+    cdef readonly object signature, info, device, language
+    cdef readonly Py_ssize_t block_bytes
+    cdef bint _wants_pointers
+    cdef object _module
+    cdef list _packers
+    cdef Packer _first_packer
+    cdef dict _launches
+    cdef PreparedLaunch _last_launch
+
+    @cython.locals(packer=Packer)
+    cdef int pack(self, tuple arguments, Command command) except -1
+    @cython.locals(launch=PreparedLaunch, is_plain=bint)
+    cdef PreparedLaunch prepare(self, size, group, offset, local_bytes, list local)
+
+
+cdef class Launchable:
+    cdef object _bind
+    cdef dict _bindings
+    cdef Binding _last_binding
+
+
+@cython.locals(binding=Binding)
+cpdef Binding binding_for(Launchable kernel, object device)
+
+@cython.locals(packer=Packer, first=Packer)
+cdef Packer _chained(list packers)
+cdef object _key(object extents, str what)

@@ -1,0 +1,206 @@
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
+"""A kernel on one device: the packers of its arguments, and its prepared launches."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hetero._base.checks import as_count, brief
+from hetero._base.errors import ArgumentError, InvalidValueError
+from hetero._contract.records import Handle, KernelInfo, Launcher
+from hetero._contract.signature import Signature
+from hetero._devices.device import Device, hardware_of
+from hetero._driver.handles import OwnedHandle
+from hetero._driver.operation import Arguments, Operation
+from hetero._launch.command import Command
+from hetero._launch.compound import SPARE_BYTES, make_packer
+from hetero._launch.conversions import Refusal
+from hetero._launch.grid import as_extents, make_grid
+from hetero._launch.packers import Packer, PointerPacker
+
+_MAX_SHAPES = 256
+
+
+class PreparedLaunch(Operation):
+    """A kernel in one shape. It holds the module; with an empty range it has no launcher."""
+
+    def __init__(self, launcher: Launcher | None, name: str, module: OwnedHandle) -> None:
+        Operation.__init__(self, name, "launch", 0 if launcher is None else 1)
+        self._launcher: Any = launcher
+        self._module = module
+        # The objects that last asked for this shape; only those that cannot change are noted.
+        self.size: Any = None
+        self.group: Any = None
+
+    def enqueue(self, queue: Handle, arguments: Arguments) -> None:
+        if arguments.pointers is None:
+            self._launcher(queue, arguments.block)
+        else:
+            self._launcher(queue, arguments.block, arguments.pointers)
+
+    def kernel_names(self) -> list[str]:
+        return [self.name]
+
+
+class Launchable:
+    """The part of a Kernel that the launch path reads."""
+
+    def __init__(self, bind: Callable[[Device], "Binding"]) -> None:
+        self._bind = bind
+        self._bindings: dict[Device, Binding] = {}
+        self._last_binding: Binding | None = None
+
+
+def binding_for(kernel: Launchable, device: Device) -> "Binding":
+    binding = kernel._last_binding
+    if binding is None or binding.device is not device:
+        binding = kernel._bindings.get(device)
+        if binding is None:
+            binding = kernel._bindings.setdefault(device, kernel._bind(device))
+        kernel._last_binding = binding
+    return binding
+
+
+class Binding:
+    def __init__(
+        self,
+        signature: Signature,
+        info: KernelInfo,
+        device: Device,
+        module: OwnedHandle,
+        language: str,
+    ) -> None:
+        self.signature = signature
+        self.info = info
+        self.device = device
+        self.language = language
+        self.block_bytes = signature.block_size + SPARE_BYTES
+        self._wants_pointers = info.wants_pointers
+        self._module = module
+        self._launches: dict[Any, PreparedLaunch] = {}
+        self._last_launch: PreparedLaunch | None = None
+        self._packers: list[Packer] = []
+        for parameter, (offset, _) in zip(signature.parameters, signature.layout, strict=True):
+            self._packers.append(make_packer(parameter.type, offset, signature.block_size))
+        self._first_packer = _chained(self._packers)
+
+    def pack(self, arguments: tuple[Any, ...], command: Command) -> int:
+        if len(arguments) != len(self._packers):
+            raise self._wrong_count(len(arguments))
+        if self._wants_pointers:
+            command.pointers = []
+        packer = self._first_packer
+        try:
+            for argument in arguments:
+                packer.pack(argument, command)
+                packer = packer.following
+        except Refusal as refusal:
+            raise self._explain(refusal, self._packers.index(packer), arguments) from None
+        return 0
+
+    def _wrong_count(self, given: int) -> ArgumentError:
+        declared = ", ".join(map(str, self.signature.parameters))
+        return ArgumentError(
+            f"kernel {self.signature.name!r} takes {len(self._packers)} arguments "
+            f"({declared}), and {given} were given"
+        )
+
+    def _explain(self, refusal: Refusal, index: int, arguments: tuple[Any, ...]) -> ArgumentError:
+        given = arguments[index]
+        is_address = isinstance(self._packers[index], PointerPacker) and type(given) is int
+        shown = f"{given:#x}"[:40] if is_address else brief(given)
+        return refusal.error(f"{self._place(index)} was given {shown}: {refusal}")
+
+    def _place(self, index: int) -> str:
+        parameter = self.signature.parameters[index]
+        name = repr(parameter.name) if parameter.name else f"number {index + 1}"
+        return f"kernel {self.signature.name!r}, parameter {name} ({parameter.type}),"
+
+    def prepare(
+        self, size: Any, group: Any, offset: Any, local_bytes: Any, local: list[int]
+    ) -> PreparedLaunch:
+        if type(local_bytes) is not int:
+            local_bytes = as_count(local_bytes, "local_bytes")
+        is_plain = offset is None and not local_bytes and not local
+        launch = self._last_launch
+        if is_plain and launch is not None and launch.size is size and launch.group is group:
+            return launch
+        key = size = _key(size, "size")
+        if group is not None or not is_plain:
+            group = None if group is None else _key(group, "group")
+            offset = None if offset is None else _key(offset, "offset")
+            key = (size, group, offset, local_bytes, tuple(local))
+        launch = self._launches.get(key)
+        if launch is None:
+            launch = self._prepare_anew(size, group, offset, local_bytes, tuple(local))
+            if len(self._launches) >= _MAX_SHAPES:
+                self._launches = {}
+            self._launches[key] = launch
+        if is_plain:
+            launch.size, launch.group = size, group
+            self._last_launch = launch
+        return launch
+
+    def _prepare_anew(
+        self, size: Any, group: Any, offset: Any, local_bytes: int, local: tuple[int, ...]
+    ) -> PreparedLaunch:
+        hardware = hardware_of(self.device)
+        try:
+            if offset is not None and self.language != "opencl":
+                raise InvalidValueError(f"offset is for OpenCL C, and this is {self.language}")
+            if local_bytes and self.language == "opencl":
+                raise InvalidValueError("local_bytes is for CUDA C++: OpenCL C takes Local(count)")
+            if local or local_bytes:
+                self._check_local_memory(local, as_count(local_bytes, "local_bytes"))
+            grid = make_grid(
+                self.signature,
+                hardware.info,
+                self.info.max_group_size,
+                as_extents(size, "size"),
+                None if group is None else as_extents(group, "group"),
+                None if offset is None else as_extents(offset, "offset"),
+                local,
+                local_bytes,
+            )
+            launcher = grid and hardware.call(hardware.backend.launcher, self.info.handle, grid)
+        except InvalidValueError as error:
+            raise InvalidValueError(f"kernel {self.signature.name!r}: {error}") from None
+        return PreparedLaunch(launcher, self.signature.name, self._module)
+
+    def _check_local_memory(self, local: tuple[int, ...], local_bytes: int) -> None:
+        static, limit = self.info.local_bytes, self.device.local_memory_bytes
+        room = f"{self.device.id} has {limit} bytes, of which the kernel itself takes {static}"
+        if static + local_bytes > limit:
+            raise InvalidValueError(f"local_bytes={local_bytes} is too much local memory: {room}")
+        total, sizes = static, list(local)
+        for index, parameter in enumerate(self.signature.parameters):
+            if parameter.is_local:
+                pointee = parameter.type.pointee  # type: ignore[attr-defined]
+                nbytes = sizes.pop(0)
+                total += -total % max(pointee.alignment if pointee else 1, 1) + nbytes
+                if total > limit:
+                    count = nbytes // max(pointee.size if pointee else 1, 1)
+                    raise ArgumentError(
+                        f"{self._place(index)} was given Local({count}): that makes {total} "
+                        f"bytes of local memory, and {room}"
+                    )
+
+
+def _chained(packers: list[Packer]) -> Any:
+    """The first of them. Compiled code walks a chain with no checks of type or bounds."""
+    first = None
+    for packer in reversed(packers):
+        packer.following, first = first, packer
+    return first
+
+
+def _key(extents: Any, what: str) -> Any:
+    """Only exact integers are looked up, since 2.0 and True would find the shapes of 2 and 1."""
+    if type(extents) is int:
+        return extents
+    if type(extents) is tuple and len(extents) <= 3:
+        for extent in extents:
+            if type(extent) is not int:
+                break
+        else:
+            return extents
+    return as_extents(extents, what)

@@ -1,0 +1,1 @@
+"""Allocations, the pools that they come from, and Arrays."""

@@ -1,0 +1,59 @@
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from hetero._driver.timeline cimport Timeline
+
+ctypedef uint64_t address_t
+
+
+@cython.final
+cdef class Use:
+    cdef Timeline timeline
+    cdef address_t start, end
+    cdef int64_t last, written
+
+
+@cython.final
+cdef class Allocation:
+    cdef readonly address_t address, nbytes
+    cdef readonly object kind, device, context, hardware
+    cdef readonly bint live, device_only
+    cdef public bint raw
+    cdef public list uses
+    cdef readonly object slab
+    cdef object _dropped, __weakref__
+    cdef Py_ssize_t slot
+
+    cpdef drop(self)
+    @cython.locals(use=Use, own=Use, needed=int64_t)
+    cdef Use use_for(
+        self, Timeline timeline, address_t start, address_t end, bint writes, bint ordered
+    )
+    @cython.locals(use=Use, needed=int64_t)
+    cpdef dict conflicts(self, address_t start, address_t end, bint writes)
+    @cython.locals(use=Use)
+    cpdef bint is_idle(self, bint ask) except -1
+
+
+@cython.locals(allocation=Allocation)
+cpdef Allocation new_allocation(
+    address_t address, address_t nbytes, object kind, object device, object context,
+    object hardware, object dropped,
+)
+
+@cython.locals(use=Use, previous=Use, kept=list, gaps=list)
+cdef list _compacted(list uses, Timeline current)
+
+
+cdef class Region:
+    cdef Allocation _allocation
+    cdef readonly address_t ptr, nbytes
+
+
+cpdef Allocation allocation_of(Region region)
+cpdef Region whole(Allocation allocation)
+
+@cython.locals(uses=list, end=address_t, use=Use)
+cpdef int note_use(
+    Region region, bint writes, Timeline timeline, int64_t serial, bint ordered
+) except -1

@@ -1,0 +1,29 @@
+cimport cython
+
+from hetero._memory.allocation cimport Allocation, Region, address_t, allocation_of
+
+
+@cython.final
+cdef class Array(Region):
+    cdef readonly tuple shape
+    cdef readonly object dtype
+    cdef bint _read_only
+    cdef object _owner
+    cdef bint _owns
+    cdef object __weakref__
+
+    @cython.locals(view=Array)
+    cpdef Array _view(self, address_t offset, address_t nbytes, tuple shape, object dtype)
+
+
+@cython.locals(array=Array)
+cpdef Array new_array(Allocation allocation, tuple shape, object dtype)
+
+@cython.locals(array=Array)
+cpdef Array borrowed_array(Region region, tuple shape, object dtype, bint read_only, object owner)
+
+cpdef bint is_read_only(Array array) noexcept
+cpdef Array first_bytes(Array array, address_t nbytes)
+
+@cython.locals(owner=Array)
+cpdef cede(Array array, object make_owner)

@@ -1,0 +1,184 @@
+"""Arrays: typed, contiguous memory that is freed when its last view goes."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hetero._base.errors import InvalidValueError
+from hetero._base.kinds import MemoryKind
+from hetero._base.pickling import Reduced, reduced
+from hetero._memory import views
+from hetero._memory.allocation import Allocation, Region, allocation_of
+from hetero._memory.foreign import hook
+
+if TYPE_CHECKING:
+    from hetero._devices.context import Context
+    from hetero._devices.device import Device
+
+
+class Array(Region):
+    """Memory with a `shape`, `dtype`, `nbytes` and address `ptr`. A Queue makes them."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    _read_only: bool
+    _owner: Any
+    _owns: bool
+
+    def __init__(self) -> None:
+        self._owns = False
+        raise InvalidValueError("make an Array with Queue.empty, zeros, full or to_device")
+
+    def __del__(self) -> None:
+        if self._owns:
+            self._allocation.drop()
+
+    @property
+    def kind(self) -> MemoryKind:
+        return self._allocation.kind
+
+    @property
+    def device(self) -> "Device":
+        return self._allocation.device
+
+    @property
+    def context(self) -> "Context":
+        return self._allocation.context  # type: ignore[no-any-return]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self.nbytes // self.dtype.itemsize
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an Array with no axes has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        raise InvalidValueError("an Array has no truth value: test array.size or array.numpy()")
+
+    def __iter__(self) -> Any:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: Any) -> "Array":
+        """A view, by integers and one contiguous slice."""
+        return self._view(*views.index(self, index), self.dtype)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        raise InvalidValueError(
+            "an Array is written through a queue: use queue.fill(array[index], value) "
+            "or queue.copy(array[index], data)"
+        )
+
+    def reshape(self, *shape: Any) -> "Array":
+        """A view of another shape, in which one extent may be -1."""
+        return self._view(0, self.nbytes, views.reshape(self, shape), self.dtype)
+
+    def view(self, dtype: Any) -> "Array":
+        """A view of the same bytes as another dtype; the last axis changes to fit."""
+        return self._view(0, self.nbytes, *views.retype(self, dtype))
+
+    def _view(self, offset: int, nbytes: int, shape: tuple[int, ...], dtype: np.dtype) -> "Array":
+        view = new_array(self._allocation, shape, dtype)
+        view._owns = False
+        view._owner = self if self._owns else self._owner
+        view._read_only = self._read_only
+        view.ptr = self.ptr + offset
+        view.nbytes = nbytes
+        return view
+
+    def numpy(self, copy: bool = True) -> np.ndarray:
+        """The contents, once their writers on every queue have finished.
+
+        `copy=False` also waits for readers and gives a writable view; it needs `shared` or `host`
+        memory.
+        """
+        return hook.to_numpy(self, copy)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return hook.interop.to_ndarray(self, dtype, copy)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A capsule of this memory. `stream`, or else the caller, waits for the work on it."""
+        return hook.interop.to_dlpack(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> Any:
+        return hook.interop.dlpack_device(self)
+
+    @property
+    def __cuda_array_interface__(self) -> Any:
+        """Only CUDA memory has this. Reading it waits for the work on these bytes."""
+        return hook.interop.cuda_array_interface(self)
+
+    def __reduce__(self) -> Reduced:
+        return reduced("Array", self.numpy(), str(self.kind), self.device.id)
+
+    def __copy__(self) -> Any:
+        return hook.duplicate(self)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return hook.duplicate(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Array {self.dtype}{list(self.shape)}, {self.kind} memory "
+            f"on {self.device.id} at {self.ptr:#x}>"
+        )
+
+
+def new_array(allocation: Allocation, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """The Array that owns an allocation, and covers all of it."""
+    array = Array.__new__(Array)
+    array._allocation = allocation
+    array.ptr = allocation.address
+    array.nbytes = allocation.nbytes
+    array.shape = shape
+    array.dtype = dtype
+    array._read_only = False
+    array._owner = None
+    array._owns = True
+    return array
+
+
+def borrowed_array(
+    region: Region, shape: tuple[int, ...], dtype: np.dtype, read_only: bool, owner: Any
+) -> Array:
+    """An Array that frees nothing, and keeps `owner` alive."""
+    array = new_array(allocation_of(region), shape, dtype)
+    array._owns = False
+    array._owner = owner
+    array._read_only = read_only
+    array.ptr = region.ptr
+    array.nbytes = region.nbytes
+    return array
+
+
+def is_read_only(array: Array) -> bool:
+    return array._read_only
+
+
+def first_bytes(array: Array, nbytes: int) -> Array:
+    return array._view(0, nbytes, (nbytes,), np.dtype(np.uint8))
+
+
+def cede(array: Array, make_owner: Callable[[Allocation], object]) -> None:
+    """Leaves the freeing to `make_owner(allocation)`, which lives as long. Needs the lock."""
+    holder = array if array._owns else array._owner
+    if type(holder) is Array:
+        owner = holder
+        if owner._owns:
+            owner._owner = make_owner(owner._allocation)
+            owner._owns = False

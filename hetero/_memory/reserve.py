@@ -1,0 +1,121 @@
+"""When a root device's pools wait for work, ask the driver for memory, and give memory back."""
+
+import gc
+
+from hetero._base.errors import OutOfMemoryError
+from hetero._base.kinds import MemoryKind
+from hetero._base.units import format_bytes
+from hetero._driver.hardware import Hardware, all_hardware
+from hetero._memory.addresses import Slab, add_slab, remove_slab
+from hetero._memory.pool import Pool, slot_size_for
+
+MAX_PENDING_BYTES = 256 << 20
+_CACHED_SHARE_OF_DEVICE = 8
+_MIN_SLAB_BYTES = 64 << 10
+_MAX_SLAB_BYTES = 32 << 20
+_BUSY_SLOTS_TO_LOOK_PAST = 8
+
+
+class Reserve:
+    """The pools of all contexts on one root device. Call it without the lock."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self._hardware = hardware
+        self.pools: set[Pool] = set()
+
+    def replenish(self, pool: Pool, nbytes: int) -> None:
+        """Makes a slot free for an allocation of this size, or raises."""
+        slot_size, memory_bytes = slot_size_for(nbytes), self._hardware.info.memory_bytes
+        if pool.kind is not MemoryKind.HOST and nbytes > memory_bytes:
+            raise self._out_of_memory(pool, nbytes)
+        self._hardware.driver.run_chores()
+        _limit_pending(pool, slot_size)
+        if pool.has_slot(slot_size):
+            return
+        max_cached = memory_bytes // _CACHED_SHARE_OF_DEVICE
+        if pool.cached_bytes > max_cached:
+            self._release_cached(pool, max_cached // 2)
+        # Slabs double, because some drivers slow down with each allocation they hold.
+        slab_bytes = min(max(pool.reserved_for(slot_size), _MIN_SLAB_BYTES), _MAX_SLAB_BYTES)
+        if self._grow(pool, slot_size, max(slab_bytes // slot_size, 1)):
+            return
+        gc.collect()  # Arrays in unreachable cycles
+        for hardware in all_hardware:  # another platform may be using the same memory
+            hardware.driver.run_chores()
+        for other in list(self.pools):
+            self.trim(other)
+        if not (pool.has_slot(slot_size) or self._grow(pool, slot_size, 1)):
+            raise self._out_of_memory(pool, nbytes)
+
+    def trim(self, pool: Pool) -> None:
+        """Waits for the work on dropped memory, then returns all that it can to the driver."""
+        pool.reclaim()
+        for allocation in pool.oldest_pending(len(pool.pending)):
+            allocation.wait_until_idle()
+        pool.reclaim()
+        self._release_cached(pool, 0)
+
+    def retire(self, pool: Pool) -> bool:
+        """The chore that empties a dropped context's pool; when idle, as freeing may block."""
+        pool.reclaim()
+        in_use = pool.pending or pool.live_allocations
+        if pool.reserved_bytes and (in_use or not self._hardware.is_idle()):
+            return False
+        self._release_cached(pool, 0)
+        self.pools.discard(pool)
+        return True
+
+    def _release_cached(self, pool: Pool, keep_bytes: int) -> None:
+        hardware = self._hardware
+        for slab in pool.take_empty_slabs(keep_bytes):
+            remove_slab(slab)
+            hardware.call(hardware.backend.free, hardware.info.handle, slab.address, pool.kind)
+
+    def _grow(self, pool: Pool, slot_size: int, slots: int) -> bool:
+        hardware, nbytes = self._hardware, slot_size * slots
+        if pool.kind is not MemoryKind.HOST and nbytes > self._room(pool.kind):
+            return False
+        try:
+            allocate = hardware.backend.allocate
+            address = hardware.call(allocate, hardware.info.handle, nbytes, pool.kind)
+        except OutOfMemoryError:
+            return False
+        slab = Slab(address, slot_size, slots)
+        add_slab(slab)
+        pool.adopt(slab)
+        return True
+
+    def _room(self, kind: MemoryKind) -> int:
+        """Drivers overcommit CPU and `shared` memory, and then kill or hang instead of refusing."""
+        held = sum(pool.reserved_bytes for pool in list(self.pools) if pool.kind != "host")
+        room = self._hardware.info.memory_bytes - held
+        available = self._available() if kind is MemoryKind.SHARED else None
+        return room if available is None else min(room, available)
+
+    def _available(self) -> int | None:
+        hardware = self._hardware
+        return hardware.call(hardware.backend.available_memory, hardware.info.handle)
+
+    def _out_of_memory(self, pool: Pool, nbytes: int) -> OutOfMemoryError:
+        pool.reclaim()
+        live = sum(other.live_bytes for other in list(self.pools))
+        available, total = self._available(), self._hardware.info.memory_bytes
+        free = "" if available is None else f", {format_bytes(available)} free"
+        return OutOfMemoryError(
+            f"cannot allocate {nbytes} bytes ({format_bytes(nbytes)}) of {pool.kind} memory on "
+            f"{self._hardware.device_id}: it has {format_bytes(total)} in all{free}, "
+            f"and hetero's live allocations there take {format_bytes(live)}"
+        )
+
+
+def _limit_pending(pool: Pool, slot_size: int) -> None:
+    """Recycles what is finished, and waits if too much has been dropped under unfinished work."""
+    pool.reclaim(_BUSY_SLOTS_TO_LOOK_PAST)
+    # Two of any size may be in flight, so that a loop over huge arrays still overlaps its steps.
+    max_pending = max(MAX_PENDING_BYTES, 2 * slot_size)
+    if pool.pending_bytes > max_pending:
+        pool.reclaim()
+    while pool.pending_bytes > max_pending and not pool.has_slot(slot_size):
+        for allocation in pool.oldest_pending(1):
+            allocation.wait_until_idle()
+        pool.reclaim(_BUSY_SLOTS_TO_LOOK_PAST)

@@ -1,0 +1,1 @@
+"""Programs, their builds and the kernel cache."""

@@ -1,0 +1,182 @@
+"""Programs and their kernels. Both are tied to no device."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from hetero._base.checks import brief
+from hetero._base.errors import ArgumentError, InvalidValueError
+from hetero._base.pickling import Reduced, reduced, restores
+from hetero._contract.signature import Parameter
+from hetero._contract.source import Source, read_source_file
+from hetero._devices.device import Device
+from hetero._devices.selector import as_device
+from hetero._launch.binding import Launchable, binding_for
+from hetero._launch.dtypes import dtype_of
+from hetero._programs.builds import Builds
+from hetero._programs.options import make_source
+
+PathLike = str | os.PathLike[str]
+
+
+class Kernel(Launchable):
+    """Made by `Program.kernel`. It has no state, so threads may share it."""
+
+    def __init__(self, builds: Builds, name: str) -> None:
+        super().__init__(partial(builds.bind, name))
+        self._builds = builds
+        self.name = name
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """Each has a `name` and a `type`, as a device with fp64 sees the source."""
+        return self._builds.interface().kernels[self.name].parameters
+
+    def max_group_size(self, device: Device | str) -> int:
+        """The most work-items that a group of this kernel can have on a device."""
+        return binding_for(self, as_device(device)).info.max_group_size
+
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
+        raise ArgumentError("a Kernel is run by queue.launch(kernel, *arguments, size=...)")
+
+    def __reduce__(self) -> Reduced:
+        return reduced("Kernel", *_stored(self._builds.source), self.name)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name}({', '.join(map(str, self.parameters))})>"
+
+
+class Program:
+    """Source in OpenCL C, or in another `language` that a backend declares, such as "cuda".
+
+    It is compiled for each root device on first use.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        *,
+        language: str = "opencl",
+        defines: Mapping[str, Any] | None = None,
+        include_dirs: Iterable[PathLike] = (),
+        options: Iterable[str] = (),
+    ) -> None:
+        self._start(make_source(source, "<source>", language, defines, include_dirs, options))
+
+    @classmethod
+    def from_file(
+        cls,
+        path: PathLike,
+        *,
+        language: str | None = None,
+        defines: Mapping[str, Any] | None = None,
+        include_dirs: Iterable[PathLike] = (),
+        options: Iterable[str] = (),
+    ) -> "Program":
+        """Reads a UTF-8 file; includes are found beside it. A `.cu` file is CUDA C++."""
+        if not isinstance(path, str | os.PathLike):
+            raise InvalidValueError(f"from_file takes a path, not {brief(path)}")
+        file = Path(os.path.abspath(path))
+        if language is None:
+            language = "cuda" if file.suffix.lower() == ".cu" else "opencl"
+        text = read_source_file(file)
+        source = make_source(text, str(file), language, defines, include_dirs, options)
+        program = cls.__new__(cls)
+        folders = (str(file.parent), *source.include_dirs)
+        program._start(dataclasses.replace(source, include_dirs=folders))
+        return program
+
+    def __reduce__(self) -> Reduced:
+        subclass = None if type(self) is Program else type(self)
+        return reduced("Program", *_stored(self._builds.source), subclass)
+
+    def __setstate__(self, state: tuple[Source, Any]) -> None:
+        """Pickles of format 1 call this themselves."""
+        from hetero._programs.headers import restore_source  # slow to import
+
+        self._start(restore_source(*state))
+
+    def _start(self, source: Source) -> None:
+        self._builds = Builds(source)
+        self._kernels: dict[str, Kernel] = {}
+
+    @property
+    def language(self) -> str:
+        return self._builds.source.language
+
+    @property
+    def kernel_names(self) -> list[str]:
+        """In source order. Templates are not listed."""
+        return list(self._builds.interface().kernels)
+
+    def kernel(self, name: str) -> Kernel:
+        """A kernel by name, or an instance of a C++ template such as "scale<float>"."""
+        if not isinstance(name, str):
+            raise InvalidValueError(f"a kernel's name is a string, not {brief(name)}")
+        if name not in self._kernels:
+            builds = self._builds
+            if "<" in name and self.language != "opencl":
+                builds = Builds(dataclasses.replace(builds.source, instances=(name,)))
+            if name not in builds.interface().kernels:
+                raise self._missing("kernel", name, self.kernel_names)
+            self._kernels.setdefault(name, Kernel(builds, name))
+        return self._kernels[name]
+
+    def dtype(self, struct_name: str) -> np.dtype:
+        """The NumPy dtype with the compiler's layout of a struct, by its tag or typedef name."""
+        structs = self._builds.interface().structs
+        name = struct_name.removeprefix("struct ") if isinstance(struct_name, str) else None
+        if name is None or name not in structs:
+            raise self._missing("struct", struct_name, list(structs))
+        return dtype_of(structs[name])
+
+    def build(self, device: Device | str | None = None) -> "Program":
+        """Compiles and loads now, instead of at the first launch. Returns the program."""
+        self._builds.on(as_device(device))
+        return self
+
+    def _missing(self, what: str, name: object, known: list[str]) -> InvalidValueError:
+        return InvalidValueError(
+            f"{self._builds.source.name} has no {what} {brief(name)}; "
+            f"it has: {', '.join(known) or 'none'}"
+        )
+
+    def __repr__(self) -> str:
+        source = self._builds.source
+        return f"<Program in {source.language} from {source.name.strip('<>')}>"
+
+
+def _stored(source: Source) -> tuple[dict[str, Any], Any]:
+    """A pickle carries the headers, since the process that reads it may lack their files."""
+    from hetero._programs.headers import headers_of  # slow to import
+
+    return dataclasses.asdict(source), headers_of(source)
+
+
+@restores("Program")
+def _restore_program(source: dict[str, Any], headers: Any, subclass: Any) -> Program:
+    program: Program = Program.__new__(subclass or Program)
+    Program.__setstate__(program, (Source(**source), headers))
+    return program
+
+
+@restores("Kernel")
+def _restore_kernel(source: dict[str, Any], headers: Any, name: str) -> Kernel:
+    return restore_kernel(Source(**source), headers, name)
+
+
+def restore_kernel(source: Source, headers: Any, name: str) -> Kernel:
+    return Kernel(_restore_builds(source, headers), name)
+
+
+@lru_cache(maxsize=64)
+def _restore_builds(source: Source, headers: Any) -> Builds:
+    """Cached, so that a worker loads a kernel once however many tasks bring it."""
+    from hetero._programs.headers import restore_source  # slow to import
+
+    return Builds(restore_source(source, headers))

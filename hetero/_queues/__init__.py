@@ -1,0 +1,1 @@
+"""Queues and what they run: launches, copies, fills and graphs."""

@@ -1,0 +1,191 @@
+"""Checks the two sides of a copy, and chooses its route."""
+
+from typing import Any
+
+import numpy as np
+
+from hetero._base.checks import as_count, as_dtype, brief, has_masked_elements
+from hetero._base.errors import InvalidValueError, OutOfMemoryError
+from hetero._base.raw_memory import address_of, move_bytes
+from hetero._memory.addresses import find_allocation, unknown_pointer
+from hetero._memory.allocation import Region, allocation_of
+from hetero._memory.array import Array, first_bytes
+from hetero._memory.foreign import Afterwards, hook, is_tensor
+from hetero._queues.host_access import (
+    is_host_accessible,
+    read_into,
+    settle_alias,
+    settled_bytes,
+    write_from,
+)
+from hetero._queues.spare import home_queue
+from hetero._queues.staging import download, upload
+from hetero._queues.submitter import Submitter
+from hetero._queues.transfer import can_use, check_writable, copy_within, part
+
+_RELAY_BYTES = 64 << 20
+_NOT_FOREIGN = (Array, np.ndarray, np.generic, int)
+_NULL = np.empty(0, np.uint8)  # the side at address 0, which allocating zero bytes gives
+
+Side = Region | np.ndarray
+
+
+def to_device(queue: Submitter, data: Any, kind: str) -> Array:
+    afterwards: Afterwards = {}
+    data = _resolved(data, queue, afterwards)
+    if not isinstance(data, Array):
+        data = _as_plain_data(data)
+    array = queue.empty(data.shape, data.dtype, kind)
+    _route(queue, array, data)
+    for step in afterwards.values():
+        step()
+    return array
+
+
+def copy(queue: Submitter, dst: Any, src: Any, nbytes: Any) -> None:
+    afterwards: Afterwards = {}
+    dst, src = _resolved(dst, queue, afterwards), _resolved(src, queue, afterwards)
+    target, source = _as_side(dst, writes=True), _as_side(src, writes=False)
+    count = _agreed_size(target, source) if nbytes is None else as_count(nbytes, "nbytes")
+    if isinstance(source, np.ndarray):  # only now, so that a refusal waits for no conversion
+        source = _as_plain_data(source)
+    target, source = _cut(target, count, "dst"), _cut(source, count, "src")
+    if count and abs(_address(target) - _address(source)) < count:
+        raise InvalidValueError("dst and src overlap: copy through a temporary Array")
+    _route(queue, target, source)
+    for step in afterwards.values():
+        step()
+
+
+def _resolved(value: Any, queue: Submitter, afterwards: Afterwards) -> Any:
+    """Another library's array becomes an Array or NumPy's here, and is known nowhere else."""
+    if isinstance(value, _NOT_FOREIGN) or not is_tensor(value):
+        return value
+    return hook.interop.as_side(value, queue, afterwards)
+
+
+def _as_plain_data(data: Any) -> np.ndarray:
+    """Contiguous and in the machine's byte order; a copy only where it is not."""
+    if has_masked_elements(data):
+        raise InvalidValueError("a masked array would lose its mask: use data.filled(value)")
+    host = _as_ndarray(data)
+    settle_alias(host, writes=False)
+    return _as_ndarray(host, as_dtype(host.dtype), "C")
+
+
+def _as_ndarray(data: Any, dtype: np.dtype | None = None, order: Any = None) -> np.ndarray:
+    try:
+        return np.asarray(data, dtype, order)
+    except (TypeError, ValueError) as error:
+        raise InvalidValueError(f"cannot make an array of {brief(data)}: {error}") from None
+    except MemoryError:
+        raise OutOfMemoryError(f"the host has no room for a copy of {brief(data)}") from None
+
+
+def _as_side(value: Any, *, writes: bool) -> Side:
+    if isinstance(value, Array):
+        if writes:
+            check_writable(value)
+        return value
+    if isinstance(value, np.ndarray):
+        if not writes:
+            return value
+        if not value.flags.c_contiguous:
+            raise InvalidValueError(
+                "the NumPy dst is strided, not C-contiguous: assign it from array.numpy()"
+            )
+        if not value.flags.writeable:
+            raise InvalidValueError("the NumPy dst is read-only")
+        if as_dtype(value.dtype) != value.dtype:
+            raise InvalidValueError(f"the NumPy dst's dtype {value.dtype} has a foreign byte order")
+        settle_alias(value, writes=True)
+        return np.asarray(value)
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        if value == 0:
+            return _NULL
+        allocation = find_allocation(int(value))
+        if allocation is None:
+            raise unknown_pointer(value, None)
+        return Region(allocation, int(value), allocation.address + allocation.nbytes - int(value))
+    raise InvalidValueError(f"copy takes Arrays, NumPy arrays and addresses, not {brief(value)}")
+
+
+def _agreed_size(dst: Side, src: Side) -> int:
+    typed = [s for s in (dst, src) if isinstance(s, Array | np.ndarray) and s is not _NULL]
+    if not typed:
+        raise InvalidValueError("a copy between two addresses needs nbytes")
+    if len(typed) == 1:
+        return typed[0].nbytes
+    dst, src = typed
+    if dst.dtype != src.dtype and dst.dtype != as_dtype(src.dtype):
+        raise InvalidValueError(
+            f"dst's dtype is {dst.dtype} and src's is {src.dtype}: copy does not convert; "
+            "give nbytes, or use view, to copy the bytes as they are"
+        )
+    if dst.nbytes != src.nbytes:
+        raise InvalidValueError(
+            f"dst has {dst.nbytes} bytes and src has {src.nbytes}: slice one, or give nbytes"
+        )
+    return dst.nbytes
+
+
+def _cut(side: Side, nbytes: int, name: str) -> Side:
+    if side.nbytes < nbytes:
+        raise InvalidValueError(f"cannot copy {nbytes} bytes: {name} has only {side.nbytes}")
+    if side.nbytes == nbytes:
+        return side
+    if isinstance(side, Array):  # a view, so that a graph keeps the memory alive
+        return first_bytes(side, nbytes)
+    if isinstance(side, Region):
+        return part(side, 0, nbytes)
+    return side.reshape(-1).view(np.uint8)[:nbytes]
+
+
+def _address(side: Side) -> int:
+    return side.ptr if isinstance(side, Region) else address_of(side)
+
+
+def _route(queue: Submitter, dst: Side, src: Side) -> None:
+    near_dst = dst if isinstance(dst, Region) and can_use(queue, dst) else None
+    near_src = src if isinstance(src, Region) and can_use(queue, src) else None
+    if near_dst is not None and near_src is not None:
+        copy_within(queue, near_dst, near_src)
+        return
+    queue.check_usable("a copy with a NumPy array or another device")
+    if dst.nbytes == 0:
+        return
+    if near_dst is not None and isinstance(src, np.ndarray):
+        upload(queue, near_dst, src)
+    elif near_src is not None and isinstance(dst, np.ndarray):
+        download(queue, dst, near_src)
+    else:
+        queue.timeline.finish(None)
+        _through_host(dst, src)
+        if isinstance(dst, Region) and not is_host_accessible(dst):
+            home_queue(allocation_of(dst).device.root).timeline.finish(None)
+
+
+def _through_host(dst: Side, src: Side) -> None:
+    if isinstance(src, Region):
+        if isinstance(dst, Region):
+            _relay(dst, src)
+        else:
+            read_into(dst, src)
+    elif isinstance(dst, Region):
+        write_from(dst, src)
+    else:
+        move_bytes(address_of(dst), address_of(src), dst.nbytes)
+
+
+def _relay(dst: Region, src: Region) -> None:
+    """Between two devices. A side that the host can reach serves as the host's buffer."""
+    if is_host_accessible(src):
+        write_from(dst, settled_bytes(src, writes=False))
+    elif is_host_accessible(dst):
+        read_into(settled_bytes(dst, writes=True), src)
+    else:
+        buffer = np.empty(min(src.nbytes, _RELAY_BYTES), np.uint8)
+        for start in range(0, src.nbytes, _RELAY_BYTES):
+            chunk = part(src, start, _RELAY_BYTES)
+            read_into(buffer[: chunk.nbytes], chunk)
+            write_from(part(dst, start, _RELAY_BYTES), buffer[: chunk.nbytes])

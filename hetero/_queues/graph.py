@@ -1,0 +1,56 @@
+"""Graphs: commands that are checked and packed once, and replayed many times."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hetero._base.checks import check_type
+from hetero._base.errors import InvalidValueError
+from hetero._driver.operation import Operation
+from hetero._launch.command import Command
+from hetero._queues.recording import Recording
+from hetero._queues.submitter import Submitter
+
+
+class Graph:
+    """Made by `Queue.capture`. Its length is its number of commands."""
+
+    def __init__(self, queue: Submitter) -> None:
+        self.device = queue.device
+        self.context = queue.context
+        self._recording = Recording()
+        self._replay: tuple[Operation, Command] | None = None
+
+    def __len__(self) -> int:
+        return len(self._recording.steps)
+
+    def __repr__(self) -> str:
+        return f"<Graph of {len(self)} commands on {self.device.id}>"
+
+
+@contextmanager
+def capture(queue: Submitter) -> Iterator[Graph]:
+    queue.check_usable("another capture")
+    graph = Graph(queue)
+    try:
+        queue.recording = graph._recording
+        yield graph
+    finally:
+        queue.recording = None
+    graph._replay = graph._recording.seal(queue.device)
+
+
+def replay(queue: Submitter, graph: Graph) -> None:
+    check_type(graph, Graph, "graph")
+    queue.check_usable("a replay")
+    if graph._replay is None:
+        raise InvalidValueError("this graph's capture has not ended, or ended in an error")
+    if graph.device is not queue.device:
+        raise InvalidValueError(
+            f"a graph stays on its device: this one is of {graph.device.id}, "
+            f"and the queue is on {queue.device.id}"
+        )
+    if graph.context is not queue.context:
+        raise InvalidValueError("this graph was captured in another context than the queue's")
+    operation, command = graph._replay
+    if operation.count:
+        queue.submit(operation, command)

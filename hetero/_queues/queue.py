@@ -1,0 +1,157 @@
+# cython: auto_pickle=False
+"""Queues: where work is submitted, in order, to one device."""
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from hetero._base.checks import as_timeout, brief, check_type
+from hetero._base.errors import FeatureNotSupportedError, InvalidValueError
+from hetero._contract.records import DLPACK_CUDA
+from hetero._devices.context import Context
+from hetero._devices.device import Device, hardware_of
+from hetero._devices.selector import as_device
+from hetero._driver.event import Event, hold_until
+from hetero._memory.array import Array
+from hetero._programs.program import Kernel
+from hetero._queues.copy import copy, to_device
+from hetero._queues.fill import fill, fill_bytes
+from hetero._queues.graph import Graph, capture, replay
+from hetero._queues.submitter import Submitter
+from hetero._queues.transfer import copy_if_plain
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+    Extents = int | tuple[int, ...] | list[int]
+
+
+class _QueueBase:
+    """The fields, which are C's when compiled. Queue itself stays an ordinary class."""
+
+    def __init__(self, submitter: Submitter) -> None:
+        self._submitter = submitter
+        self.device = submitter.device
+        self.context = submitter.context
+        self.auto_order = submitter.auto_order
+
+
+def submitter_of(queue: _QueueBase) -> Submitter:
+    return queue._submitter
+
+
+class Queue(_QueueBase):
+    """Runs commands in order on `device`, a Device or a selector.
+
+    With `auto_order`, a command also waits for conflicting ones on other queues.
+    """
+
+    def __init__(
+        self,
+        device: Device | str | None = None,
+        *,
+        context: Context | None = None,
+        auto_order: bool = True,
+    ) -> None:
+        if context is not None:
+            check_type(context, Context, "context")
+        device = context.devices[0] if device is None and context is not None else as_device(device)
+        if context is None:
+            context = device.platform.default_context
+        if device not in context:
+            raise InvalidValueError(
+                f"{device.id} is not in {context}: a context holds its members and their "
+                "descendents, never their parents or siblings"
+            )
+        if not isinstance(auto_order, bool):
+            raise InvalidValueError(f"auto_order is True or False, not {brief(auto_order)}")
+        driver = hardware_of(device).driver
+        driver.run_chores()
+        _QueueBase.__init__(self, Submitter(device, context, auto_order))
+        driver.after_drop(self, submitter_of(self).timeline.retire)
+
+    @property
+    def native_handle(self) -> int:
+        """The driver's queue: a `CUstream` or `cl_command_queue`."""
+        timeline = submitter_of(self).timeline
+        handle = timeline.native_handle()
+        timeline.exposed = True
+        return handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        """Lets CUDA libraries run their own work on this queue, and so within its slice."""
+        if submitter_of(self).hardware.dlpack_type != DLPACK_CUDA:
+            raise FeatureNotSupportedError(f"a queue on {self.device.id} is not a CUDA stream")
+        return 0, self.native_handle
+
+    def launch(
+        self,
+        kernel: Kernel,
+        *args: Any,
+        size: "Extents",
+        group: "Extents | None" = None,
+        offset: "Extents | None" = None,
+        local_bytes: int = 0,
+    ) -> None:
+        """Runs exactly `size` work-items, after checking `args` against the kernel's signature."""
+        submitter_of(self).launch(kernel, args, size, group, offset, local_bytes)
+
+    def empty(self, shape: "Extents", dtype: "DTypeLike", *, kind: str = "device") -> Array:
+        """An Array whose contents are unspecified."""
+        return submitter_of(self).empty(shape, dtype, kind)
+
+    def zeros(self, shape: "Extents", dtype: "DTypeLike", *, kind: str = "device") -> Array:
+        array = self.empty(shape, dtype, kind=kind)
+        fill_bytes(submitter_of(self), array, b"\0")
+        return array
+
+    def full(
+        self, shape: "Extents", value: Any, dtype: "DTypeLike", *, kind: str = "device"
+    ) -> Array:
+        array = self.empty(shape, dtype, kind=kind)
+        self.fill(array, value)
+        return array
+
+    def to_device(self, array_like: "ArrayLike | Array", *, kind: str = "device") -> Array:
+        """A copy of NumPy data in any layout or byte order, or of an Array on any device."""
+        return to_device(submitter_of(self), array_like, kind)
+
+    def copy(self, dst: Any, src: Any, *, nbytes: int | None = None) -> None:
+        """Copies between Arrays of any device, NumPy arrays and addresses of live allocations.
+
+        Without `nbytes`, dtype and byte count must agree. NumPy arrays are done with on return.
+        """
+        if nbytes is not None or not copy_if_plain(submitter_of(self), dst, src):
+            copy(submitter_of(self), dst, src, nbytes)
+
+    def fill(self, dst: Array, value: Any) -> None:
+        """Sets every element to `value`, which must fit the dtype."""
+        fill(submitter_of(self), dst, value)
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Blocks until all that was submitted so far has run."""
+        submitter_of(self).wait(None if timeout is None else as_timeout(timeout))
+
+    def record(self) -> Event:
+        """An event that is done once all that was submitted so far has run."""
+        submitter_of(self).check_usable("an event")
+        return Event(submitter_of(self).timeline)
+
+    def wait_for(self, event: Event) -> None:
+        """Holds later commands until `event` is done. Across platforms, the caller waits."""
+        check_type(event, Event, "event")
+        submitter_of(self).check_usable("a wait")
+        hold_until(submitter_of(self).timeline, event)
+
+    def capture(self) -> AbstractContextManager[Graph]:
+        """In a `with` block, records launches, copies and fills instead of running them."""
+        return capture(submitter_of(self))
+
+    def replay(self, graph: Graph) -> None:
+        """Runs a graph that was captured on this device and context."""
+        replay(submitter_of(self), graph)
+
+    def __reduce__(self) -> str:
+        raise InvalidValueError("a Queue belongs to one process: send its device instead")
+
+    def __repr__(self) -> str:
+        return f"<Queue on {self.device.id}{'' if self.auto_order else ', auto_order=False'}>"
