@@ -1,9 +1,9 @@
-"""The calls that take raw addresses, from PyOpenCL's own loader, and the table of errors."""
+"""The OpenCL calls for which PyOpenCL's API does not serve, and the table of errors."""
 
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ctypes import c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 import pyopencl as cl
@@ -17,6 +17,8 @@ from hetero.backend import (
     OutOfMemoryError,
 )
 
+# The one private name used, for which pyproject.toml bounds the version: this module links to
+# PyOpenCL's own loader, and handles from another loader would not work with it.
 _library = ctypes.CDLL(_cl.__file__)
 _EVENTS = (c_uint, c_void_p, c_void_p)
 
@@ -45,6 +47,12 @@ set_event_callback = _function("clSetEventCallback", c_int, c_void_p, c_int, c_v
 set_user_event = _function("clSetUserEventStatus", c_int, c_void_p, c_int)
 retain_event = _function("clRetainEvent", c_int, c_void_p)
 release_event = _function("clReleaseEvent", c_int, c_void_p)
+_create_program = _function(
+    "clCreateProgramWithSource", c_void_p, c_void_p, c_uint, c_void_p, c_void_p, c_void_p
+)
+_build_program = _function(
+    "clBuildProgram", c_int, c_void_p, c_uint, c_void_p, c_char_p, c_void_p, c_void_p
+)
 
 _ERRORS: dict[int, type[HeteroError]] = {
     cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE: OutOfMemoryError,
@@ -78,6 +86,19 @@ def status_name(status: int) -> str:
 def check(status: int, call: str) -> None:
     if status:
         raise _ERRORS.get(status, BackendError)(f"{call} failed with {status_name(status)}")
+
+
+def program_of(context: cl.Context, text: str) -> cl.Program:
+    status, texts = c_int(), c_char_p(text.encode())
+    handle = _create_program(context.int_ptr, 1, ctypes.byref(texts), None, ctypes.byref(status))
+    check(status.value, "clCreateProgramWithSource")
+    return cl.Program.from_int_ptr(handle, retain=False)
+
+
+def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
+    """The status. `Program.build` would add options, a cache and warnings of PyOpenCL's own."""
+    devices = ctypes.byref(c_void_p(device.int_ptr))
+    return int(_build_program(program.int_ptr, 1, devices, options, None, None))
 
 
 def is_complete(event: int) -> bool:

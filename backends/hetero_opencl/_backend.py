@@ -18,10 +18,8 @@ from hetero.backend import (
     PlatformInfo,
     Signature,
     Source,
-    describe_opencl_c,
-    flatten_opencl_c,
 )
-from hetero_opencl import _agreement, _api, _discovery, _native, _pocl, _programs
+from hetero_opencl import _api, _discovery, _kernels, _modules, _native, _pocl
 from hetero_opencl._api import check, keep, translated
 from hetero_opencl._discovery import Device
 
@@ -151,22 +149,19 @@ class OpenCLBackend(Backend):
             return float(later.native.profile.end - earlier.native.profile.end) * 1e-9
 
     def compile(self, device: Device, source: Source) -> bytes:
-        macros = self._macros[device]
-        text = flatten_opencl_c(source, macros)
-        text += _agreement.assertions(describe_opencl_c(source, macros))
         with translated():
-            return _programs.compile_text(device, source, text)
+            return _modules.compile_source(device, source, self._macros[device])
 
     def load(self, device: Device, source: Source, binary: bytes) -> Handle:
         with translated():
-            return keep(_programs.Module(device, source, binary))
+            return keep(_modules.Module(device, source, binary))
 
-    def kernel(self, device: Device, module: _programs.Module, signature: Signature) -> KernelInfo:
+    def kernel(self, device: Device, module: _modules.Module, signature: Signature) -> KernelInfo:
         with translated():
-            return _programs.load_kernel(device, module, signature)
+            return _kernels.load_kernel(device, module, signature)
 
-    def launcher(self, kernel: _programs.Kernel, grid: Grid) -> Launcher:
-        return _programs.make_launcher(kernel, grid)
+    def launcher(self, kernel: _kernels.Kernel, grid: Grid) -> Launcher:
+        return _kernels.make_launcher(kernel, grid)
 
     def known_failures(self, device: Device) -> Mapping[str, str]:
         if device.is_cpu and device.units == 2 and "Intel" in device.native.platform.name:

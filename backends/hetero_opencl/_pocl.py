@@ -79,15 +79,13 @@ def _address_space_is_dear() -> bool:
 
 
 def check_usable(context: cl.Context, device: cl.Device) -> None:
-    program = _api.keep(cl._cl._Program(context, _KERNEL))
-    try:
-        program._build(b"", [device])
-    except cl.Error:
+    program = _api.keep(_api.program_of(context, _KERNEL))
+    if _api.build(program, device, b""):
         log = program.get_build_info(device, cl.program_build_info.LOG).strip()
         raise BackendUnavailableError(
             f"it cannot compile for this CPU: {log.splitlines()[0] if log else 'no log'}",
             "install a newer PoCL (apt install pocl-opencl-icd), or use the host backend",
-        ) from None
+        )
     if not _system_linker_works():
         _try_in_another_process(device.platform.version)
 
