@@ -15,6 +15,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import hetero
+from hetero import backend
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -125,3 +126,13 @@ def test_reference_covers_every_public_name():
     inline = [child for token in tokens(ROOT / "docs/api.md") for child in token.children or ()]
     spans = " ".join(child.content for child in inline if child.type == "code_inline")
     assert not set(public_names()) - set(re.findall(r"\w+", spans))
+
+
+def test_backend_guide_covers_the_contract():
+    guide = tokens(ROOT / "docs/writing-a-backend.md")
+    inline = [child for token in guide for child in token.children or ()]
+    spans = " ".join(child.content for child in inline if child.type == "code_inline")
+    members = [name for name in dir(backend.Backend) if not name.startswith("_")]
+    aspects = {aspect for device in hetero.get_devices() for aspect in device.aspects}
+    expected = {*backend.__all__, *members, *backend.Capability.__members__, *aspects}
+    assert expected - set(re.findall(r"\w+", spans)) == {"NONE"}
