@@ -28,6 +28,13 @@ def devices_under_test():
     return list(dict.fromkeys(found))
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m is applied
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in ("opencl_c", "algorithms"):
+            item.add_marker("per_driver")
+
+
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames and metafunc.cls is None:
         devices = devices_under_test()

@@ -98,6 +98,7 @@ def test_dropped_queues_contexts_and_programs_are_released(device):
     assert hardware.dead.others == []
 
 
+@pytest.mark.slow
 def test_a_million_launches_leave_nothing_behind(queue):
     array, bump = queue.zeros(1, "i4"), PROGRAM.kernel("bump")
     total = 1_000_000 if queue.device.backend != "host" else 100_000

@@ -60,5 +60,7 @@ def test_a_separate_distribution_is_listed_selected_and_conforms(
     selected = environment.run("python", "-c", SCRIPT, HETERO_DEVICE="acme")
     assert selected.stdout == "acme:cpu:0 [7 7 0]\n"
 
-    closing_line = environment.run("hetero", "conformance", "acme", "-q").stdout.splitlines()[-1]
-    assert re.match(r"acme:cpu:0: .* \d{3,} passed, .* 0 known failures, 0 failed", closing_line)
+    # Enough to show that the installed suite finds the plugin: tests/contract runs all of it.
+    result = environment.run("hetero", "conformance", "acme", "-q", "-k", "TestArguments")
+    closing_line = result.stdout.splitlines()[-1]
+    assert re.match(r"acme:cpu:0: .* \d{2,} passed, .* 0 known failures, 0 failed", closing_line)
