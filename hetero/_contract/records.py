@@ -47,6 +47,8 @@ class DeviceInfo:
     """
     cuda_ordinal: int | None = None
     """Another way to write `dlpack_device=(2, cuda_ordinal)`."""
+    max_allocation_bytes: int | None = None
+    """The most that one allocation may take, where the driver has such a limit."""
 
     def __post_init__(self) -> None:
         if self.cuda_ordinal is not None:

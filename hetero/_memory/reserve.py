@@ -26,6 +26,9 @@ class Reserve:
     def replenish(self, pool: Pool, nbytes: int) -> None:
         """Makes a slot free for an allocation of this size, or raises."""
         slot_size, memory_bytes = slot_size_for(nbytes), self._hardware.info.memory_bytes
+        limit = self._hardware.info.max_allocation_bytes
+        if limit is not None and nbytes > limit:
+            raise self._out_of_memory(pool, nbytes)
         if pool.kind is not MemoryKind.HOST and nbytes > memory_bytes:
             raise self._out_of_memory(pool, nbytes)
         self._hardware.driver.run_chores()
@@ -101,9 +104,12 @@ class Reserve:
         live = sum(other.live_bytes for other in list(self.pools))
         available, total = self._available(), self._hardware.info.memory_bytes
         free = "" if available is None else f", {format_bytes(available)} free"
+        limit, past = self._hardware.info.max_allocation_bytes, ""
+        if limit is not None and nbytes > limit:
+            past = f"the limit for one allocation is {limit} bytes ({format_bytes(limit)}); "
         return OutOfMemoryError(
             f"cannot allocate {nbytes} bytes ({format_bytes(nbytes)}) of {pool.kind} memory on "
-            f"{self._hardware.device_id}: it has {format_bytes(total)} in all{free}, "
+            f"{self._hardware.device_id}: {past}it has {format_bytes(total)} in all{free}, "
             f"and hetero's live allocations there take {format_bytes(live)}"
         )
 
