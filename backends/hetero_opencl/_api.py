@@ -16,6 +16,7 @@ from hetero.backend import (
     InvalidValueError,
     OutOfMemoryError,
 )
+from hetero_opencl._pocl_cache import cache_of
 
 # The one private name used, for which pyproject.toml bounds the version: this module links to
 # PyOpenCL's own loader, and handles from another loader would not work with it.
@@ -37,6 +38,7 @@ svm_fill = _function(
 )
 set_value = _function("clSetKernelArg", c_int, c_void_p, c_uint, c_size_t, c_void_p)
 set_pointer = _function("clSetKernelArgSVMPointer", c_int, c_void_p, c_uint, c_void_p)
+set_exec_info = _function("clSetKernelExecInfo", c_int, c_void_p, c_uint, c_size_t, c_void_p)
 enqueue_kernel = _function(
     "clEnqueueNDRangeKernel", c_int, c_void_p, c_void_p, c_uint, *[c_void_p] * 3, *_EVENTS
 )
@@ -98,7 +100,12 @@ def program_of(context: cl.Context, text: str) -> cl.Program:
 def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
     """The status. `Program.build` would add options, a cache and warnings of PyOpenCL's own."""
     devices = ctypes.byref(c_void_p(device.int_ptr))
-    return int(_build_program(program.int_ptr, 1, devices, options, None, None))
+
+    def run() -> int:
+        return int(_build_program(program.int_ptr, 1, devices, options, None, None))
+
+    cache = cache_of(device.platform)
+    return run() if cache is None else cache.build(program, device, options, run)
 
 
 def is_complete(event: int) -> bool:

@@ -14,16 +14,15 @@ from hetero.backend import (
     Handle,
     KernelInfo,
     Launcher,
-    OutOfMemoryError,
     PlatformInfo,
     Signature,
     Source,
 )
-from hetero_opencl import _api, _discovery, _kernels, _modules, _native, _pocl
+from hetero_opencl import _api, _discovery, _kernels, _launchers, _modules, _native, _pocl
 from hetero_opencl._api import check, keep, translated
-from hetero_opencl._discovery import Device
+from hetero_opencl._memory import Memory
+from hetero_opencl._platform import Device
 
-_ALIGNMENT = 256
 _MAX_FILL_BYTES = 1 << 30  # larger fills have failed on NVIDIA's driver
 
 
@@ -40,9 +39,8 @@ class OpenCLBackend(Backend):
 
     def __init__(self) -> None:
         self._macros: dict[Device, Mapping[str, str]] = {}
-        self._fine_grained: set[Device] = set()
         self._queues: dict[int, tuple[cl.CommandQueue, Device]] = keep({})
-        self._allocations: dict[int, int] = {}
+        self._memory = Memory()
         self._checking = threading.RLock()
 
     def platforms(self) -> Sequence[PlatformInfo | BackendUnavailableError]:
@@ -51,8 +49,6 @@ class OpenCLBackend(Backend):
         for platform in found:
             for info in platform.devices if isinstance(platform, PlatformInfo) else ():
                 self._macros[info.handle] = info.macros
-                if "usm_shared" in info.aspects:
-                    self._fine_grained.add(info.handle)
         return found
 
     def slice(self, root: Device, start: int, count: int) -> Device:
@@ -60,20 +56,10 @@ class OpenCLBackend(Backend):
             return _discovery.make_slice(root, start, count)
 
     def allocate(self, device: Device, nbytes: int, kind: str) -> int:
-        flags = cl.svm_mem_flags.READ_WRITE
-        if device in self._fine_grained and (device.is_cpu or kind != "device"):
-            flags |= cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER
-        # Drivers need not align past their widest type, which has 128 bytes.
-        start: int | None = _api.svm_alloc(device.context.int_ptr, flags, nbytes + _ALIGNMENT, 0)
-        if start is None:
-            raise OutOfMemoryError(f"clSVMAlloc refused {nbytes} bytes")
-        address = start + -start % _ALIGNMENT
-        self._allocations[address] = start
-        return address
+        return self._memory.allocate(device, nbytes, kind)
 
     def free(self, device: Device, address: int, kind: str) -> None:
-        # Never as an enqueued command, which corrupts PoCL 3's heap.
-        _api.svm_free(device.context.int_ptr, self._allocations.pop(address))
+        self._memory.free(address)
 
     def create_queue(self, device: Device) -> int:
         with translated():
@@ -87,18 +73,26 @@ class OpenCLBackend(Backend):
 
     def release(self, handle: Handle) -> None:
         if isinstance(handle, int):
+            if copies := self._queues[handle][1].platform.copies:
+                copies.forget(handle)
             del self._queues[handle]
         else:
             del _api.alive[id(handle)]
 
     def copy(self, queue: int, dst: int, src: int, nbytes: int) -> None:
         check(_api.svm_copy(queue, False, dst, src, nbytes, 0, None, None), "clEnqueueSVMMemcpy")
+        self._start(queue)
 
     def fill(self, queue: int, dst: int, pattern: bytes, nbytes: int) -> None:
         for start in range(0, nbytes, _MAX_FILL_BYTES):
             count = min(nbytes - start, _MAX_FILL_BYTES)
             status = _api.svm_fill(queue, dst + start, pattern, len(pattern), count, 0, None, None)
             check(status, "clEnqueueSVMMemFill")
+        self._start(queue)
+
+    def _start(self, queue: int) -> None:
+        if self._queues[queue][1].needs_flush:
+            check(_api.flush(queue), "clFlush")
 
     def record(self, queue: int, timed: bool) -> Handle:
         native, device = self._queues[queue]
@@ -161,10 +155,10 @@ class OpenCLBackend(Backend):
             return _kernels.load_kernel(device, module, signature)
 
     def launcher(self, kernel: _kernels.Kernel, grid: Grid) -> Launcher:
-        return _kernels.make_launcher(kernel, grid)
+        return _launchers.make_launcher(kernel, grid, self._memory)
 
     def known_failures(self, device: Device) -> Mapping[str, str]:
-        if device.is_cpu and device.units == 2 and "Intel" in device.native.platform.name:
+        if device.is_intel_cpu and device.units == 2:
             reason = "on two cores, Intel's driver runs one kernel at a time"
             return {"test_independent_work_on_sibling_slices_overlaps": reason}
         return {}

@@ -3,40 +3,60 @@
 import ctypes
 import sys
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from hetero_opencl import _api
 from hetero_opencl._ranges import Range
 
 POINTER, VALUE, LOCAL = range(3)
+_MAX_CHOICES = 256
 
 
 class Launch:
     """`arguments` has (kind, offset in the block, size) for each parameter.
 
-    `kernel_for` gives the kernel to use, from the indices of the null pointers.
+    Each of `parts` has a range, and a function that gives its kernel from the indices of the null
+    pointers. With `always_asks`, no answer is reused.
     The events of the first launch, and only those, are appended to `first_events`.
     """
 
     def __init__(
         self,
-        kernel_for: Callable[[tuple[int, ...]], int],
+        parts: Sequence[tuple[Range, Callable[[tuple[int, ...]], int]]],
         arguments: Sequence[tuple[int, int, int]],
         dimensions: int,
-        ranges: Sequence[Range],
         first_events: list[int],
+        flushes: bool,
+        always_asks: bool,
     ) -> None:
         self._first_events: list[int] | None = first_events
-        self._kernel_for = kernel_for
         self._arguments = arguments
         self._dimensions = dimensions
+        self._flushes = flushes
         triple = ctypes.c_size_t * 3
-        self._ranges = [[part and triple(*part) for part in each] for each in ranges]
+        self._ranges = [[triple(*extents) for extents in each] for each, _ in parts]
+        self._choosers = [kernel_for for _, kernel_for in parts]
 
     def enqueue(self, queue: int, block: bytearray) -> None:
         values = [bytes(block[offset : offset + size]) for _, offset, size in self._arguments]
         pointers = [index for index, each in enumerate(self._arguments) if each[0] == POINTER]
         nulls = tuple(index for index in pointers if not any(values[index]))
-        kernel = self._kernel_for(nulls)
+        kernels = [kernel_for(nulls) for kernel_for in self._choosers]
+        events, self._first_events = self._first_events, None
+        previous = None
+        for kernel, each in zip(kernels, self._ranges, strict=True):
+            if kernel != previous:
+                self._set_arguments(kernel, values, nulls)
+            previous, event = kernel, ctypes.c_void_p()
+            wanted = None if events is None else ctypes.byref(event)
+            status = _api.enqueue_kernel(queue, kernel, self._dimensions, *each, 0, None, wanted)
+            _api.check(status, "clEnqueueNDRangeKernel")
+            if events is not None and event.value:
+                events.append(event.value)
+        if self._flushes:
+            _api.check(_api.flush(queue), "clFlush")
+
+    def _set_arguments(self, kernel: int, values: list[bytes], nulls: tuple[int, ...]) -> None:
         for index, (kind, _, size) in enumerate(self._arguments):
             if kind == LOCAL or index in nulls:
                 status = _api.set_value(kernel, index, size, None)
@@ -46,14 +66,22 @@ class Launch:
             else:
                 status = _api.set_value(kernel, index, size, values[index])
             _api.check(status, "clSetKernelArg")
-        events, self._first_events = self._first_events, None
-        for each in self._ranges:
-            event = ctypes.c_void_p()
-            wanted = None if events is None else ctypes.byref(event)
-            status = _api.enqueue_kernel(queue, kernel, self._dimensions, *each, 0, None, wanted)
-            _api.check(status, "clEnqueueNDRangeKernel")
-            if events is not None and event.value:
-                events.append(event.value)
+
+
+class LaunchByQueue:
+    """`choose` gives a queue's launch, and a set: the choice stands until that is emptied."""
+
+    def __init__(self, choose: Callable[[int], tuple[Launch, set[Any]]]) -> None:
+        self._choose = choose
+        self._choices: dict[int, tuple[Launch, set[Any]]] = {}
+
+    def enqueue(self, queue: int, block: bytearray) -> None:
+        choice = self._choices.get(queue)
+        if choice is None or not choice[1]:
+            if len(self._choices) >= _MAX_CHOICES:
+                self._choices.clear()
+            choice = self._choices[queue] = self._choose(queue)
+        choice[0].enqueue(queue, block)
 
 
 def drain(queue: int) -> bool:

@@ -3,6 +3,7 @@
 
 import ctypes
 
+cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_GET_SIZE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -37,6 +38,7 @@ cdef unary_t flush = <unary_t>address_of(_api.flush)
 cdef unary_t release_event = <unary_t>address_of(_api.release_event)
 
 cdef unsigned EXECUTION_STATUS = 0x11D3
+cdef Py_ssize_t MAX_CHOICES = 256
 cdef double DRAIN_SECONDS = 200e-6
 
 cdef enum:
@@ -48,73 +50,77 @@ cdef struct Argument:
     int kind
     size_t offset, size
 
-cdef struct Range:
+cdef struct Part:
     size_t offset[3]
     size_t size[3]
     size_t group[3]
-    bint grouped
+    void *kernel
+    void *event
 
 
 cdef inline void *pointer_at(char *place) noexcept nogil:
     return (<void **>place)[0]
 
 
+@cython.final
 cdef class Launch:
-    cdef void *kernel
-    cdef object kernel_for
     cdef Argument *arguments
-    cdef unsigned argument_count, range_count, dimensions
+    cdef Part *parts
+    cdef unsigned argument_count, part_count, dimensions
     cdef size_t block_size
-    cdef Range ranges[2]
-    cdef list first_events
+    cdef list choosers, first_events
+    cdef tuple chosen_for  # the nulls that the parts' kernels are for, or None
+    cdef bint flushes, always_asks
 
-    def __cinit__(self, kernel_for, arguments, unsigned dimensions, ranges, list first_events):
+    def __cinit__(
+        self, parts, arguments, unsigned dimensions, list first_events, flushes, always_asks
+    ):
         cdef unsigned index
         self.first_events = first_events
-        if len(ranges) > 2:
-            raise ValueError("a launch has at most two ranges")
-        self.kernel_for = kernel_for
-        self.kernel = <void *><size_t>kernel_for(())
+        self.flushes, self.always_asks = flushes, always_asks
         self.dimensions = dimensions
-        self.argument_count = len(arguments)
+        self.argument_count, self.part_count = len(arguments), len(parts)
         self.arguments = <Argument *>PyMem_Malloc(self.argument_count * sizeof(Argument))
-        if self.arguments == NULL:
+        self.parts = <Part *>PyMem_Malloc(self.part_count * sizeof(Part))
+        if self.arguments == NULL or self.parts == NULL:
             raise MemoryError
         for index, (kind, offset, size) in enumerate(arguments):
             self.arguments[index] = Argument(kind, offset, size)
             if kind != IS_LOCAL:
                 self.block_size = offset + size
-        self.range_count = len(ranges)
-        for index, (offset, size, group) in enumerate(ranges):
-            self.ranges[index].offset = offset
-            self.ranges[index].size = size
-            self.ranges[index].grouped = group is not None
-            if group is not None:
-                self.ranges[index].group = group
+        self.choosers = []
+        for index, ((offset, size, group), kernel_for) in enumerate(parts):
+            self.parts[index].offset = offset
+            self.parts[index].size = size
+            self.parts[index].group = group
+            self.choosers.append(kernel_for)
 
     def __dealloc__(self):
         PyMem_Free(self.arguments)
+        PyMem_Free(self.parts)
 
     def enqueue(self, size_t queue, bytearray block not None, /):
+        self.run(<void *>queue, block)
+
+    cdef int run(self, void *queue, bytearray block) except -1:
         cdef char *values = PyByteArray_AS_STRING(block)
         cdef int status
-        cdef void *events[2]
-        cdef void **wanted = <void **>NULL if self.first_events is None else &events[0]
+        cdef unsigned index
+        cdef bint is_first = self.first_events is not None
         if <size_t>PyByteArray_GET_SIZE(block) < self.block_size:
             raise ValueError("the argument block is too short")
-        cdef void *kernel = self.choose_kernel(values)
+        self.choose_kernels(values)
         with nogil:
-            status = self.set_arguments(kernel, values)
-            if status == 0:
-                status = self.enqueue_ranges(kernel, <void *>queue, wanted)
+            status = self.enqueue_parts(queue, values, is_first)
         if status:
             _api.check(status, "a kernel launch")
-        if wanted != NULL:
-            for index in range(self.range_count):
-                self.first_events.append(<size_t>events[index])
+        if is_first:
+            for index in range(self.part_count):
+                self.first_events.append(<size_t>self.parts[index].event)
             self.first_events = None
+        return 0
 
-    cdef void *choose_kernel(self, char *values) except NULL:
+    cdef int choose_kernels(self, char *values) except -1:
         cdef unsigned index
         cdef Argument *argument
         cdef tuple nulls = ()
@@ -122,7 +128,12 @@ cdef class Launch:
             argument = &self.arguments[index]
             if argument.kind == IS_POINTER and pointer_at(values + argument.offset) == NULL:
                 nulls += (index,)
-        return <void *><size_t>self.kernel_for(nulls) if nulls else self.kernel
+        if self.always_asks or (nulls is not self.chosen_for and nulls != self.chosen_for):
+            self.chosen_for = None
+            for index in range(self.part_count):
+                self.parts[index].kernel = <void *><size_t>self.choosers[index](nulls)
+            self.chosen_for = nulls
+        return 0
 
     cdef int set_arguments(self, void *kernel, char *values) noexcept nogil:
         cdef unsigned index
@@ -140,20 +151,40 @@ cdef class Launch:
                 return status
         return 0
 
-    cdef int enqueue_ranges(self, void *kernel, void *queue, void **events) noexcept nogil:
+    cdef int enqueue_parts(self, void *queue, char *values, bint wants_events) noexcept nogil:
         cdef unsigned index
-        cdef int status
-        cdef Range *each
-        for index in range(self.range_count):
-            each = &self.ranges[index]
-            status = enqueue_kernel(
-                queue, kernel, self.dimensions, each.offset, each.size,
-                &each.group[0] if each.grouped else <size_t *>NULL, 0, NULL,
-                events + index if events != NULL else <void **>NULL,
-            )
+        cdef int status = 0
+        cdef Part *part
+        for index in range(self.part_count):
+            part = &self.parts[index]
+            if index == 0 or part.kernel != self.parts[index - 1].kernel:
+                status = self.set_arguments(part.kernel, values)
+            if status == 0:
+                status = enqueue_kernel(
+                    queue, part.kernel, self.dimensions, part.offset, part.size, part.group,
+                    0, NULL, &part.event if wants_events else <void **>NULL,
+                )
             if status:
                 return status
-        return 0
+        return flush(queue) if self.flushes else 0
+
+
+@cython.final
+cdef class LaunchByQueue:
+    cdef object choose
+    cdef dict choices
+
+    def __cinit__(self, choose):
+        self.choose = choose
+        self.choices = {}
+
+    def enqueue(self, queue, bytearray block not None, /):
+        cdef tuple choice = self.choices.get(queue)
+        if choice is None or not <set>choice[1]:
+            if len(self.choices) >= MAX_CHOICES:
+                self.choices.clear()
+            choice = self.choices[queue] = self.choose(queue)
+        (<Launch?>choice[0]).run(<void *><size_t>queue, block)
 
 
 cdef double now() noexcept nogil:

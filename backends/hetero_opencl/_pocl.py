@@ -3,6 +3,7 @@
 import ctypes
 import glob
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -33,16 +34,23 @@ static inline size_t hetero_{name}(uint d) {{
     size_t x = {name}(0), y = {name}(1), z = {name}(2);
     return x * (d == 0) + y * (d == 1) + z * (d == 2) + {beyond} * (d > 2);
 }}
+#undef {name}
 #define {name} hetero_{name}
 """
 
 
 def prelude(platform_version: str) -> str:
-    """PoCL 7 cannot load a kernel that calls these two in a loop over the axes."""
+    """In a loop over the axes, PoCL 7 fails to load the first two, and gets the third wrong."""
     if "PoCL 7." not in platform_version:
         return ""
-    group_id = _CONSTANT_AXIS.format(name="get_group_id", beyond=0)
-    return group_id + _CONSTANT_AXIS.format(name="get_num_groups", beyond=1)
+    beyond = {"get_group_id": 0, "get_num_groups": 1, "get_global_offset": 0}
+    return "".join(_CONSTANT_AXIS.format(name=name, beyond=beyond[name]) for name in beyond)
+
+
+def miscounts_running_kernels(platform: cl.Platform) -> bool:
+    """Whether it has the fault that `_pocl_copies` avoids, which PoCL 6 mended."""
+    release = re.search(r"pocl (\d+)\.", platform.version, re.IGNORECASE)
+    return platform.name == PLATFORM_NAME and (release is None or int(release[1]) < 6)
 
 
 @contextmanager

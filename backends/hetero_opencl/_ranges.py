@@ -1,14 +1,15 @@
-"""Groups a launch whose kernel cannot tell how it is grouped.
+"""Groups a launch whose kernel cannot tell how it is grouped, and cuts one that is too large.
 
 OpenCL's groups must divide the range, so drivers run a prime size in groups of one. Here such a
 range is split along one axis into a well-grouped body and a short tail.
 """
 
 import bisect
+import itertools
 import math
 from typing import NamedTuple
 
-from hetero.backend import Grid
+from hetero.backend import Grid, InvalidValueError
 
 Triple = tuple[int, ...]
 
@@ -20,6 +21,7 @@ _GROUP_SIZES = sorted(
 )
 _FEW_GROUPS = 256  # these cost less than a second launch would
 _WARP = 32
+_MAX_PIECES = 4096
 
 MAX_OFFSET = 1 << 30
 """NVIDIA's driver silently keeps offsets in 32 signed bits."""
@@ -28,11 +30,16 @@ MAX_OFFSET = 1 << 30
 class Range(NamedTuple):
     offset: Triple
     size: Triple
-    group: Triple | None
+    group: Triple
 
 
 def _replaced(triple: Triple, axis: int, value: int) -> Triple:
     return (*triple[:axis], value, *triple[axis + 1 :])
+
+
+def _group_room(total: int, units: int, is_cpu: bool, most: int) -> int:
+    # A CPU wants long groups, but also some for each of its units.
+    return min(most, max(total // units, 1), 4096) if is_cpu else min(most, 256)
 
 
 def split(
@@ -40,8 +47,7 @@ def split(
 ) -> tuple[int, list[Range]]:
     """The axis of the cut, and one range or two. `most` bounds a group, and `limits` its axes."""
     total = math.prod(grid.size)
-    # A CPU wants long groups, but also some for each of its units.
-    room = min(most, max(total // units, 1), 4096) if is_cpu else min(most, 256)
+    room = _group_room(total, units, is_cpu, most)
     axis = 0
     while axis < grid.dimensions - 1 and grid.size[axis] <= min(room, limits[axis]):
         room //= grid.size[axis]
@@ -71,26 +77,38 @@ def split(
     return axis, ranges
 
 
-def disguise_prelude(grid: Grid, axis: int) -> str:
-    """Makes both parts of a split launch see the whole range, which `disguised` passes in."""
-    size, offset = (axis + 1) % 3, (axis + 2) % 3
-    excess = grid.size[axis] - grid.size[axis] % MAX_OFFSET
-    return f"""
-static inline size_t hetero_global_id(uint d) {{
-    return d == {axis} ? get_global_id(d) : get_global_id(d) - get_global_offset(d);
-}}
-static inline size_t hetero_global_size(uint d) {{
-    return d == {axis} ? get_global_offset({size}) + {excess}UL : get_global_size(d);
-}}
-static inline size_t hetero_global_offset(uint d) {{
-    return d == {axis} ? get_global_offset({offset}) : 0;
-}}
-static inline uint hetero_work_dim(void) {{ return {grid.dimensions}; }}
-#define get_global_id hetero_global_id
-#define get_global_size hetero_global_size
-#define get_global_offset hetero_global_offset
-#define get_work_dim hetero_work_dim
-"""
+def unsplit(grid: Grid, limits: Triple, units: int, is_cpu: bool, most: int) -> Range:
+    """The grid as one range, in the largest groups that divide it."""
+    room, group = _group_room(math.prod(grid.size), units, is_cpu, most), []
+    for extent, limit in zip(grid.size, limits, strict=True):
+        group.append(next(n for n in range(min(room, limit, extent), 0, -1) if extent % n == 0))
+        room //= group[-1]
+    return Range(grid.offset, grid.size, tuple(group))
+
+
+def group_count(each: Range) -> int:
+    return math.prod(each.size) // math.prod(each.group)
+
+
+def cut(whole: Range, max_groups: int) -> list[Range]:
+    """Pieces of at most `max_groups` whole groups each."""
+    room, steps = max_groups, []
+    for extent, group in zip(whole.size, whole.group, strict=True):
+        count = min(extent // group, room)
+        steps.append(count * group)
+        room //= count
+    starts = [range(0, extent, step) for extent, step in zip(whole.size, steps, strict=True)]
+    if math.prod(map(len, starts)) > _MAX_PIECES:
+        raise InvalidValueError(
+            f"{group_count(whole)} groups are too many for this driver, which would need more "
+            f"than {_MAX_PIECES} launches of up to {max_groups}: use larger groups"
+        )
+    pieces = []
+    for start in itertools.product(*starts):
+        offset = tuple(whole.offset[axis] + start[axis] for axis in range(3))
+        size = tuple(min(steps[axis], whole.size[axis] - start[axis]) for axis in range(3))
+        pieces.append(Range(offset, size, whole.group))
+    return pieces
 
 
 def can_disguise(grid: Grid, axis: int) -> bool:

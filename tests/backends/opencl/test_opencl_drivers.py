@@ -16,13 +16,6 @@ REPORT = """
 """
 
 
-@pytest.fixture
-def pocl(device):
-    if device.platform.name != "Portable Computing Language":
-        pytest.skip("this is about PoCL")
-    return device
-
-
 def report(run_python, prelude="", **variables):
     result = run_python(f"\n    {prelude}{REPORT}", **variables)
     assert result.returncode == 0, result.stderr

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from hetero.backend import Grid
-from hetero_opencl._ranges import split
+from hetero.backend import Grid, InvalidValueError
+from hetero_opencl._ranges import Range, cut, group_count, split, unsplit
 
 CPU = ((4096, 4096, 4096), 8, True, 4096)
 GPU = ((1024, 1024, 64), 132, False, 1024)
@@ -46,3 +46,30 @@ def test_a_huge_range_needs_only_small_offsets():
     body, tail = split(grid_of([2**32 + 15]), *GPU)[1]
     assert (tail.offset[0], tail.size[0]) == (0, body.offset[0])
     assert body.offset[0] + body.size[0] == 2**32 + 15
+
+
+@pytest.mark.parametrize("limits", [CPU, GPU], ids=["cpu", "gpu"])
+def test_an_unsplit_range_has_large_legal_groups(limits):
+    whole = unsplit(grid_of((77, 1009, 1300)), *limits)
+    assert not np.any(np.mod(whole.size, whole.group))
+    assert np.all(np.less_equal(whole.group, limits[0]))
+    assert 77 <= math.prod(whole.group) <= limits[3]
+
+
+def test_pieces_cover_each_work_item_once_in_few_enough_groups():
+    generator = np.random.default_rng(0)
+    for _ in range(200):
+        offset, group = generator.integers(0, 3, 3), generator.integers(1, 4, 3)
+        size, most = group * generator.integers(1, 9, 3), generator.integers(1, 100)
+        visits = np.zeros(offset + size, int)
+        for piece in cut(Range(tuple(offset), tuple(size), tuple(group)), most):
+            assert group_count(piece) <= most
+            assert not np.any(np.mod(piece.size, group))
+            visits[tuple(map(slice, piece.offset, np.add(piece.offset, piece.size)))] += 1
+        assert np.all(visits[tuple(map(slice, offset, offset + size))] == 1)
+        assert visits.sum() == size.prod()
+
+
+def test_a_range_of_too_many_pieces_is_refused():
+    with pytest.raises(InvalidValueError, match="use larger groups"):
+        cut(Range((0, 0, 0), (2**48, 1, 1), (1, 1, 1)), 2**31)

@@ -1,0 +1,120 @@
+"""Allocates shared virtual memory, and tells kernels of the allocations that they may reach."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pyopencl as cl
+
+from hetero.backend import (
+    ArrayType,
+    CType,
+    Launcher,
+    OpaqueType,
+    OutOfMemoryError,
+    PointerType,
+    ScalarType,
+    Signature,
+    StructType,
+    VectorType,
+)
+from hetero_opencl import _api
+from hetero_opencl._platform import Device
+
+_ALIGNMENT = 256
+_SVM_POINTERS = 0x11B6  # CL_KERNEL_EXEC_INFO_SVM_PTRS
+
+KernelFor = Callable[[tuple[int, ...]], int]
+
+
+class _Allocation(NamedTuple):
+    start: int
+    device: Device
+    kind: str
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._allocations: dict[int, _Allocation] = {}
+        self._lists: dict[Device, ctypes.Array[ctypes.c_void_p]] = {}
+        """What each root can reach. Emptied by any change."""
+
+    def allocate(self, device: Device, nbytes: int, kind: str) -> int:
+        flags = cl.svm_mem_flags.READ_WRITE
+        if device.platform.is_fine_grained and (device.is_cpu or kind != "device"):
+            flags |= cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER
+        # Drivers need not align past their widest type, which has 128 bytes. That has to do where
+        # the driver's limit leaves no room for padding.
+        padding = _ALIGNMENT if nbytes + _ALIGNMENT <= device.native.max_mem_alloc_size else 0
+        start: int | None = _api.svm_alloc(device.context.int_ptr, flags, nbytes + padding, 0)
+        if start is None:
+            raise OutOfMemoryError(f"clSVMAlloc refused {nbytes} bytes")
+        address = start + -start % _ALIGNMENT if padding else start
+        with self._lock:
+            self._lists.clear()
+            self._allocations[address] = _Allocation(start, device, kind)
+        return address
+
+    def free(self, address: int) -> None:
+        with self._lock:
+            self._lists.clear()
+            start, device, _ = self._allocations.pop(address)
+        # Never as an enqueued command, which corrupts PoCL 3's heap.
+        _api.svm_free(device.context.int_ptr, start)
+
+    def telling(self, device: Device, kernel_for: KernelFor) -> KernelFor:
+        """Gives kernels that know of today's allocations. Use it inside `without_frees`."""
+        told: dict[int, object] = {}
+
+        def told_kernel_for(nulls: tuple[int, ...]) -> int:
+            kernel, starts = kernel_for(nulls), self._reachable_from(device.root)
+            if told.get(kernel) is not starts:
+                status = _api.set_exec_info(kernel, _SVM_POINTERS, ctypes.sizeof(starts), starts)
+                _api.check(status, "clSetKernelExecInfo")
+                told[kernel] = starts
+            return kernel
+
+        return told_kernel_for
+
+    def without_frees(self, enqueue: Launcher, queue: int, block: bytearray) -> None:
+        with self._lock:
+            enqueue(queue, block)
+
+    def _reachable_from(self, root: Device) -> "ctypes.Array[ctypes.c_void_p]":
+        if root not in self._lists:
+            starts = [
+                start
+                for start, device, kind in list(self._allocations.values())
+                if device is root or (device.platform is root.platform and kind != "device")
+            ]
+            # A list may not be empty, and the one before may name memory that has been freed.
+            starts = starts or [self._allocations[self.allocate(root, 1, "device")].start]
+            self._lists[root] = (ctypes.c_void_p * len(starts))(*starts)
+        return self._lists[root]
+
+
+def follows_pointers(signature: Signature) -> bool:
+    """Whether an address could reach the kernel other than as a pointer parameter."""
+    pending: list[CType | None] = []
+    for parameter in signature.parameters:
+        if isinstance(parameter.type, StructType):
+            pending.append(parameter.type)
+        elif isinstance(parameter.type, PointerType) and not parameter.is_local:
+            pending.append(parameter.type.pointee)
+    seen = set()
+    while pending:
+        each = pending.pop()
+        if id(each) in seen:
+            continue
+        seen.add(id(each))
+        if each is None or isinstance(each, PointerType | OpaqueType):
+            return True
+        if isinstance(each, ScalarType) and each.dtype in ("int64", "uint64"):
+            return True
+        if isinstance(each, StructType):
+            pending += [field.type for field in each.fields]
+        elif isinstance(each, ArrayType | VectorType):
+            pending.append(each.element)
+    return False

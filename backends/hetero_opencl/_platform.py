@@ -1,0 +1,87 @@
+"""A platform and its devices. Their contexts are made at first use: one can take 500 MiB."""
+
+import threading
+from collections.abc import Sequence
+
+import pyopencl as cl
+
+from hetero_opencl import _api, _pocl
+from hetero_opencl._pocl_copies import Copies
+
+
+def svm_capabilities(device: cl.Device) -> int:
+    try:
+        return int(device.svm_capabilities)
+    except cl.Error:  # before OpenCL 2.0
+        return 0
+
+
+class Platform:
+    def __init__(self, native: cl.Platform, devices: Sequence[cl.Device]) -> None:
+        self.native = native
+        self.lock = threading.RLock()
+        # Memory that is fine-grained for a context must be so for each of its devices.
+        fine = cl.device_svm_capabilities.FINE_GRAIN_BUFFER
+        self.is_fine_grained = all(svm_capabilities(device) & fine for device in devices)
+        self.copies = Copies() if _pocl.miscounts_running_kernels(native) else None
+        self._devices = devices
+        self._context: cl.Context | None = None
+
+    @property
+    def context(self) -> cl.Context:
+        with self.lock, _api.translated():
+            if self._context is None:
+                self._context = cl.Context(self._devices)
+            return self._context
+
+
+class Device:
+    """A root, or a slice of `root`. `native` runs its queues."""
+
+    def __init__(self, platform: Platform, native: cl.Device, root: "Device | None" = None) -> None:
+        self.platform = platform
+        self.native = native
+        self.root: Device = root or self
+        self.first_launches: list[int] = root.first_launches if root else []
+        """Events not yet seen to succeed, shared by a root and its slices."""
+        self.is_cpu = bool(native.type & cl.device_type.CPU)
+        self.is_pocl = platform.native.name == _pocl.PLATFORM_NAME
+        self.is_pocl_cpu = self.is_pocl and self.is_cpu
+        self.is_intel_cpu = self.is_cpu and "Intel" in platform.native.name
+        self.needs_flush = not (self.is_pocl_cpu or self.is_intel_cpu)
+        """A driver may hold commands back until `clFlush`. These two were seen not to."""
+        system = cl.device_svm_capabilities.FINE_GRAIN_SYSTEM
+        self.reaches_all_memory = self.is_pocl_cpu or bool(svm_capabilities(native) & system)
+        self.units = int(native.max_compute_units)
+        self.group_limits = tuple(native.max_work_item_sizes[:3])
+        self._home: tuple[cl.Context, cl.Device] | None = None
+        _api.keep(self)
+
+    @property
+    def context(self) -> cl.Context:
+        return (self._home or self._find_home())[0]
+
+    @property
+    def built_for(self) -> cl.Device:
+        """The device that programs in `context` are built for."""
+        return (self._home or self._find_home())[1]
+
+    def _find_home(self) -> tuple[cl.Context, cl.Device]:
+        with self.platform.lock, _api.translated():
+            if self._home is None:
+                if self is self.root or self._fits(self.platform.context):
+                    self._home = self.platform.context, self.root.native
+                else:
+                    self._home = cl.Context([self.native]), self.native
+            return self._home
+
+    def _fits(self, context: cl.Context) -> bool:
+        try:
+            cl.CommandQueue(context, self.native)
+        except cl.LogicError:
+            # Intel's CPU driver refuses a sub-device that its context did not list. Its memory is
+            # the process's own, so a second context can stand in.
+            if self.reaches_all_memory:
+                return False
+            raise
+        return True

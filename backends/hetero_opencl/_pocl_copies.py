@@ -1,0 +1,114 @@
+"""Keeps apart the launches that PoCL before version 6 cannot run at the same time.
+
+It loads a kernel anew for each group shape, for a range with an offset and one without, and for
+each range wider than before. When a launch ends, it credits the load that was used last with that
+group, which need not be the launch's own, and aborts when a count falls below zero.
+
+So launches of one group shape overlap only if their ranges are alike, or if they come from
+different copies of the program. A queue claims a copy until it is found idle, or is released.
+"""
+
+import ctypes
+import itertools
+import threading
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from hetero_opencl import _api
+from hetero_opencl._ranges import Range
+
+_PATIENCE_SECONDS = 2e-3  # a new copy takes a hundred times as long
+_MAX_QUESTIONS = 32  # queues that take turns are then given a copy each
+
+Shape = tuple[bool, int] | None
+"""Whether a range has an offset, and its width. None stands for several, on a single queue."""
+
+
+@dataclass
+class _Use:
+    """Of one group shape, in one copy of a kernel."""
+
+    shape: Shape
+    queues: set[int] = field(default_factory=set)
+
+
+@dataclass
+class _Claimant:
+    claims: set[Hashable] = field(default_factory=set)
+    first_shapes: dict[Hashable, Shape] = field(default_factory=dict)
+    questions: int = 0
+
+
+class Copies:
+    """One platform's claims. PoCL knows a kernel by its text, whatever the context or device."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._uses: dict[Hashable, _Use] = {}
+        self._claimants: dict[int, _Claimant] = {}
+
+    def claim(self, queue: int, kernel: Hashable, each: Range) -> int:
+        """The copy for a range. `kernel` is equal for all that PoCL could take to be the same."""
+        shape: Shape = (any(each.offset), max(each.size[:2]))
+        with self._lock:
+            claimant = self._claimants.get(queue) or self._claimants.setdefault(queue, _Claimant())
+            # A queue shares only its first shape, which bounds the copies by twice the queues.
+            if claimant.first_shapes.setdefault((kernel, each.group), shape) != shape:
+                shape = None
+            for number in itertools.count():
+                key = (kernel, each.group, number)
+                if self._take(queue, claimant, key, shape):
+                    break
+            return number
+
+    def claims_of(self, queue: int) -> set[Hashable]:
+        """A set that is emptied when the queue's claims so far lapse."""
+        return self._claimants[queue].claims
+
+    def forget(self, queue: int) -> None:
+        with self._lock:
+            if queue in self._claimants:
+                self._lapse(queue)
+                del self._claimants[queue]
+
+    def _take(self, queue: int, claimant: _Claimant, key: Hashable, shape: Shape) -> bool:
+        use = self._uses.get(key)
+        if use is not None and (shape is None or use.shape != shape):
+            while other := next((each for each in use.queues if each != queue), None):
+                if not self._is_idle(other):
+                    return False
+                self._lapse(other)
+            use.shape = None
+        claimant.claims.add(key)
+        self._uses.setdefault(key, _Use(shape)).queues.add(queue)
+        return True
+
+    def _lapse(self, queue: int) -> None:
+        claimant = self._claimants[queue]
+        claims, claimant.claims, claimant.first_shapes = claimant.claims, set(), {}
+        keys = list(claims)
+        claims.clear()
+        for key in keys:
+            if use := self._uses.get(key):
+                use.queues.discard(queue)
+                if not use.queues:
+                    del self._uses[key]
+
+    def _is_idle(self, queue: int) -> bool:
+        claimant = self._claimants[queue]
+        if claimant.questions >= _MAX_QUESTIONS:
+            return False
+        claimant.questions += 1
+        marker = ctypes.c_void_p()
+        status = _api.enqueue_marker(queue, 0, None, ctypes.byref(marker))
+        _api.check(status, "clEnqueueMarkerWithWaitList")
+        try:
+            deadline = time.perf_counter() + _PATIENCE_SECONDS
+            while not _api.is_complete(marker.value or 0):
+                if time.perf_counter() > deadline:
+                    return False
+                time.sleep(0)
+            return True
+        finally:
+            _api.release_event(marker)

@@ -1,0 +1,119 @@
+"""Uses that would make PoCL end the process, so each runs in a process of its own."""
+
+import pytest
+
+pytestmark = pytest.mark.per_driver
+
+# Each launch waits in its first work-item until all have started, so they have to overlap.
+# The counter is given as a number, or hetero would order the launches that write to it.
+MEETING = """
+    import hetero
+    source = '''
+        __kernel void meet(ulong address, int count, __global int *out, int first) {
+            volatile __global int *arrived = (volatile __global int *)address;
+            if (get_global_id(0) == first) {
+                atomic_inc(arrived);
+                while (atomic_add(arrived, 0) < count) {}
+            }
+            out[get_global_id(0) - first] += 1;
+        }'''
+    kernel, twin = (hetero.Program(source + end).kernel("meet") for end in ("", "// the same"))
+    device = hetero.select_device()
+
+    def meet(queues, *launches):
+        arrived = queues[0].zeros(1, "i4", kind="shared")
+        outs = [queue.zeros(size, "i4") for queue, (_, size, _) in zip(queues, launches)]
+        for queue in queues:
+            queue.wait()
+        for queue, out, (kernel, size, first) in zip(queues, outs, launches):
+            queue.launch(
+                kernel, arrived.ptr, len(launches), out, first, size=size, group=64, offset=first
+            )
+        assert all((out.numpy() == 1).all() for out in outs)
+
+    slices = [hetero.Queue(part) for part in device.create_sub_devices(equally=2)]
+    for queues in (slices, [hetero.Queue(device) for _ in range(3)]):
+        meet(queues, (kernel, 64, 0), (kernel, 64, 0), (kernel, 64, 0))
+        meet(queues, (kernel, 64, 0), (kernel, 64, 0), (kernel, 64, 64))
+        meet(queues, (kernel, 64, 64), (kernel, 64, 0), (kernel, 64, 0))
+        meet(queues, (kernel, 64, 0), (kernel, 128, 0), (kernel, 192, 0))
+        meet(queues, (kernel, 64, 0), (twin, 256, 0), (twin, 64, 64))
+"""
+
+PUT = """
+    import os, resource, shutil, hetero
+    queue = hetero.Queue()
+    out = queue.zeros(128, "i4")
+    def put(value, group):
+        text = f"__kernel void k(__global int *out) {{ out[get_global_id(0)] = {value}; }}"
+        queue.launch(hetero.Program(text).kernel("k"), out, size=128, group=group)
+        assert (out.numpy() == value).all()
+    put(1, 64)
+"""
+
+
+def succeeds(result):
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_one_kernel_runs_at_several_sizes_and_offsets_at_once(run_python, pocl):
+    succeeds(run_python(MEETING, HETERO_DEVICE=pocl.id, POCL_MAX_PTHREAD_COUNT="8"))
+
+
+def test_queues_with_one_size_share_one_build(run_python, pocl, tmp_path):
+    script = """
+        import hetero
+        kernel = hetero.Program("__kernel void k(__global int *out) { *out = 1; }").kernel("k")
+        queues = [hetero.Queue() for _ in range(8)]
+        outs = [queue.zeros(1, "i4") for queue in queues]
+        for queue, out in zip(queues, outs):
+            queue.launch(kernel, out, size=1)
+        assert all(out.numpy() == 1 for out in outs)
+    """
+    succeeds(run_python(script, HETERO_DEVICE=pocl.id, POCL_CACHE_DIR=str(tmp_path)))
+    assert len(list(tmp_path.rglob("k.so"))) == 1
+
+
+def test_damaged_files_in_the_cache_are_made_again(run_python, pocl, tmp_path):
+    cache = tmp_path / "cache"
+
+    def run():
+        succeeds(run_python(PUT, HETERO_DEVICE=pocl.id, POCL_CACHE_DIR=str(cache)))
+        files = [*cache.rglob("k.so"), *cache.rglob("program.bc")]
+        return {file: file.stat().st_mtime_ns for file in files}
+
+    files = run()
+    assert run() == files  # whole ones are left alone
+    for file in files:
+        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    run()
+    for file in files:
+        file.write_bytes(b"")
+    for link in (cache / "hetero").iterdir():  # as if another program had filled the cache
+        link.unlink()
+    run()
+
+
+def test_a_cache_with_no_room_is_an_error_that_passes(run_python, pocl, tmp_path):
+    script = """
+    kernel = hetero.Program("__kernel void k(__global int *out) { *out = 3; }").kernel("k")
+    queue.launch(kernel, out, size=1)
+    queue.wait()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    queue.launch(kernel, out, size=1)
+    for needs_room in (lambda: queue.launch(kernel, out, size=2, group=2), lambda: put(2, 64)):
+        try:
+            needs_room()
+        except hetero.BackendError as error:
+            print(error)
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    queue.launch(kernel, out, size=2, group=2)
+    queue.wait()
+    shutil.rmtree(os.environ["POCL_CACHE_DIR"])
+    put(2, 64)
+    """
+    cache = str(tmp_path / "cache")
+    errors = succeeds(run_python(PUT + script, HETERO_DEVICE=pocl.id, POCL_CACHE_DIR=cache))
+    assert errors.count(f"PoCL cannot write to its cache folder {cache}") == 2
