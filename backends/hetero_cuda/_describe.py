@@ -27,11 +27,12 @@ from hetero_cuda._types import (
     offset_of,
     type_of,
 )
+from hetero_cuda._warnings import own_warnings
 
 # A probe is a kernel that makes the compiler describe a type that the program may never use. The
 # offset of the box's second field is the type's alignment, and its third is an enum's integer type.
 _PROBE = "__hetero_probe_"
-_PROBE_FILE = "<hetero probes>"
+_PROBE_FILE, _BOX_FILE = "<hetero probes>", "<hetero box>"
 _BOX = """
 template <class _T, bool = __is_enum(_T)> struct __hetero_base { typedef char _Type; };
 template <class _T> struct __hetero_base<_T, true> { typedef __underlying_type(_T) _Type; };
@@ -79,7 +80,7 @@ def _debug_build(source: Source, target: str, names: Sequence[str]) -> Compiled:
     debug = replace(source, options=(*options, "-G"))
     while names:
         probes = "\n".join(_PROBE_KERNEL.format(name=name) for name in names)
-        text = f'{source.text}\n{_BOX}#line 1 "{_PROBE_FILE}"\n{probes}\n'
+        text = f'{source.text}\n#line 1 "{_BOX_FILE}"\n{_BOX}#line 1 "{_PROBE_FILE}"\n{probes}\n'
         try:
             return compile_source(replace(debug, text=text), target)
         except BuildError as error:
@@ -172,8 +173,8 @@ def _interface(compiled: Compiled) -> tuple[Interface, set[str]]:
         elif not name.startswith(_PROBE):
             kernels[name] = _signature(name, entry, functions[entry.symbol], reader)
     unprobed = {name for name in reader.unprobed if name.isidentifier() and name[:2] != "__"}
-
-    return Interface(kernels, _structs(nodes, probed, reader)), unprobed
+    warnings = own_warnings(compiled.log, (_PROBE_FILE, _BOX_FILE))
+    return Interface(kernels, _structs(nodes, probed, reader), warnings), unprobed
 
 
 def describe(source: Source, target: str) -> Interface:

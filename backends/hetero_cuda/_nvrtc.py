@@ -3,9 +3,13 @@
 import os
 import re
 import signal
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from hetero.backend import BackendError, BackendUnavailableError, BuildError, Source
@@ -14,6 +18,10 @@ from hetero_cuda._driver import INSTALL_EXTRA, require
 _ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
 # NVRTC pastes an instance's name into the program, where these could end it or hide what follows.
 _NOT_IN_A_NAME = re.compile(r"""[^\w :<>,*&()\[\]+\-'.=!|~^%?/]|//|/\*""")
+_REACHES_THE_NEXT_LINE = re.compile(r'/\*|R"|\n|(\\|\?\?/)\s*$')
+# NVRTC recurses for each level of nesting. Only the pages that it touches take memory.
+_STACK_BYTES = 1 << 30
+_stack_size_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Compiled:
     cubin: bytes
     ptx: bytes
     instances: dict[str, str]
+    log: str = ""
 
 
 def _call(function: str, *args: object) -> Any:
@@ -63,8 +72,26 @@ def toolkit_stamp() -> str:
 
 def may_include(source: Source) -> bool:
     """Looking for a toolkit can take a while, so programs that include nothing skip it."""
-    texts = (source.text, *source.options)
-    return source.language == "cuda" and any("include" in text for text in texts)
+    is_forced = any("include" in option for option in source.options)
+    return source.language == "cuda" and (
+        is_forced or bool(source.headers) or "include" in source.text
+    )
+
+
+def _defines(source: Source) -> tuple[list[str], str]:
+    """As options, and as text to precede the program.
+
+    An option also reaches NVRTC's built-in header, where a name such as T breaks the templates.
+    """
+    is_forced = any("include" in option for option in source.options)
+    options, lines = [], []
+    for name, value in source.defines:
+        is_for_headers = is_forced or name.startswith(("_", "CUDA", "NDEBUG"))
+        if is_for_headers or _REACHES_THE_NEXT_LINE.search(value):
+            options.append(f"-D{name}={value}")
+        else:
+            lines.append(f"#define {name} {value}\n")
+    return options, "".join([*lines, "#line 1\n"]) if lines else ""
 
 
 def _options(source: Source, target: str) -> list[str]:
@@ -74,7 +101,6 @@ def _options(source: Source, target: str) -> list[str]:
         options.append("-default-device")
     if not any(option.startswith(_ARCHITECTURE_OPTIONS) for option in options):
         options.append(f"-arch={target}")
-    options += [f"-D{name}={value}" for name, value in source.defines]
     options += [f"-I{folder}" for folder in source.include_dirs]
     if may_include(source):
         options += [f"-I{folder}" for folder in toolkit_include_dirs()]
@@ -86,6 +112,10 @@ def _read(program: Any, what: str) -> bytes:
     if data:
         _call(f"nvrtcGet{what}", program, data)
     return bytes(data)
+
+
+def _log(program: Any) -> str:
+    return _read(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
 
 
 def _check_text(source: Source, options: Sequence[str]) -> None:
@@ -104,12 +134,48 @@ def _keep_signals_interrupting() -> None:
             signal.siginterrupt(number, True)
 
 
+def _changed_headers(source: Source) -> dict[bytes, bytes]:
+    """Those that the program may name by absolute path, and that the disk no longer has."""
+    texts = {path: text for path, text in source.headers if text is not None}
+    everything = "\n".join([source.text, *texts.values(), *(value for _, value in source.defines)])
+    named = {path: text for path, text in texts.items() if path in everything}
+    for path, text in list(named.items()):
+        with suppress(OSError, UnicodeError):
+            if Path(path).read_text(encoding="utf-8-sig") == text:
+                del named[path]
+    return {os.fsencode(path): text.encode() for path, text in named.items()}
+
+
 def compile_source(source: Source, target: str) -> Compiled:
     """Compiles for a target such as "sm_90", unless the source's options name another."""
+    result: Future[Compiled] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(_compile(source, target))
+        except BaseException as error:
+            result.set_exception(error)
+
+    thread = threading.Thread(target=work, name="hetero-nvrtc")
+    with _stack_size_lock, suppress(RuntimeError):
+        usual = threading.stack_size(_STACK_BYTES)
+        try:
+            thread.start()
+        finally:
+            threading.stack_size(usual)
+    if thread.ident is None:  # the process has no room for such a stack
+        return _compile(source, target)
+    return result.result()
+
+
+def _compile(source: Source, target: str) -> Compiled:
     version()
-    options = _options(source, target)
-    _check_text(source, options)
-    program = _call("nvrtcCreateProgram", source.text.encode(), os.fsencode(source.name), 0, [], [])
+    defines, preamble = _defines(source)
+    options = _options(source, target) + defines
+    _check_text(source, [*options, preamble])
+    text, headers = (preamble + source.text).encode(), _changed_headers(source)
+    in_memory = len(headers), list(headers.values()), list(headers)
+    program = _call("nvrtcCreateProgram", text, os.fsencode(source.name), *in_memory)
     try:
         for name in source.instances:
             _call("nvrtcAddNameExpression", program, name.encode())
@@ -117,13 +183,13 @@ def compile_source(source: Source, target: str) -> Compiled:
         try:
             _call("nvrtcCompileProgram", program, len(encoded), encoded)
         except BackendError as error:
-            log = _read(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+            log = _log(program)
             raise BuildError(f"{source.name} did not compile", log or str(error)) from None
         instances = {
             name: _call("nvrtcGetLoweredName", program, name.encode()).decode()
             for name in source.instances
         }
-        return Compiled(_read(program, "CUBIN"), _read(program, "PTX"), instances)
+        return Compiled(_read(program, "CUBIN"), _read(program, "PTX"), instances, _log(program))
     finally:
         _keep_signals_interrupting()
         _call("nvrtcDestroyProgram", program)

@@ -66,12 +66,19 @@ class Compiler:
         folder = Path(tempfile.mkdtemp(prefix="hetero-host-"))
         try:
             (folder / "kernels.cpp").write_text(translation.text, encoding="utf-8")
-            files = ["-fstack-usage", "-shared", "kernels.cpp", "-o", "kernels.so"]
+            # Optimising at link time would leave the stack sizes unreported.
+            files = ["-fno-lto", "-fstack-usage", "-shared", "kernels.cpp", "-o", "kernels.so"]
             result = _run([*self.command, fusing, *files], folder)
             if result.returncode:
                 raise BuildError(f"{self.version} could not build {source.name}", result.stderr)
             symbols = {kernel.symbol for kernel in translation.kernels.values()}
-            stacks = _stack_bytes(next(folder.glob("*.su")).read_text(), symbols)
+            reports = [path.read_text(errors="replace") for path in folder.glob("*.su")]
+            if not reports and any(not each.refusal for each in translation.kernels.values()):
+                raise BuildError(
+                    f"{self.version} wrote no stack-usage file, without which a kernel could "
+                    "overrun its stack: set CXX to a compiler that obeys -fstack-usage"
+                )
+            stacks = _stack_bytes("".join(reports), symbols)
             library = (folder / "kernels.so").read_bytes()
         finally:
             shutil.rmtree(folder, ignore_errors=True)

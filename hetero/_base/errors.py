@@ -1,4 +1,4 @@
-"""Every error that hetero raises."""
+"""Every error that hetero raises, and its warning."""
 
 
 class HeteroError(Exception):
@@ -34,6 +34,10 @@ class BuildError(HeteroError):
 
     def __str__(self) -> str:
         return f"{self.args[0]}\n{self.log}".rstrip()
+
+
+class BuildWarning(UserWarning):
+    """A compiler warned about a program's own lines. `Program.build_log` has the same text."""
 
 
 class OutOfMemoryError(HeteroError, MemoryError):

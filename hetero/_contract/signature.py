@@ -129,7 +129,11 @@ class Signature:
 
 @dataclass(frozen=True)
 class Interface:
-    """A program's kernels in source order, and its structs by tag and by typedef name."""
+    """A program's kernels in source order, and its structs by tag and by typedef name.
+
+    Each of `warnings` is one of the compiler's messages about the user's own lines.
+    """
 
     kernels: Mapping[str, Signature]
     structs: Mapping[str, StructType] = field(default_factory=dict)
+    warnings: tuple[str, ...] = field(default=(), compare=False)

@@ -15,6 +15,10 @@ class Source:
     Every -D and -I has been moved from `options` into `defines` and `include_dirs`. The folders
     are absolute; that of a program read from a file comes first. `instances` asks for kernels that
     exist only on demand, such as the template instance `scale<float>`.
+
+    `headers` holds the text that each path had when the program's includes were first followed,
+    or None where there was no file. Searching `include_dirs` finds those texts. Only for a header
+    that is included by its absolute path can the disk hold another.
     """
 
     text: str
@@ -24,6 +28,7 @@ class Source:
     include_dirs: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     instances: tuple[str, ...] = ()
+    headers: tuple[tuple[str, str | None], ...] = ()
 
 
 def check_source_size(nbytes: int, name: str) -> None:

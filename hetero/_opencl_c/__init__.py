@@ -4,11 +4,13 @@
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from hetero._contract.signature import Interface
 from hetero._contract.source import Source
+from hetero._opencl_c.worker import fork_lock, on_worker
 
 if TYPE_CHECKING:
     from hetero._opencl_c.target import CppTarget, Translation
@@ -28,13 +30,29 @@ MACROS: Mapping[str, str] = MappingProxyType(
 """The extensions that the translation covers. They also describe a program that has no device."""
 
 
+def find_headers(source: Source, macros: Mapping[str, str]) -> tuple[Source, bool]:
+    """The source with its `headers`, and whether no device or compiler could need others.
+
+    It serves every language that has C's preprocessor.
+    """
+
+    def work() -> tuple[Source, bool]:
+        from hetero._opencl_c.session import headers_of
+
+        headers = headers_of(source, macros)
+        return replace(source, headers=tuple(sorted(headers.seen.items()))), headers.is_exact
+
+    return on_worker(work)
+
+
 def describe(source: Source, macros: Mapping[str, str]) -> Interface:
     """A program's kernels and structs, or `BuildError`.
 
     Errors in function bodies are left to the device's compiler, which may know more than clang.
     """
-    from hetero._opencl_c.description import describer_of
-    from hetero._opencl_c.session import examine
+    with fork_lock:
+        from hetero._opencl_c.description import describer_of
+        from hetero._opencl_c.session import examine
 
     return examine(source, macros, lambda unit: describer_of(unit).interface)
 

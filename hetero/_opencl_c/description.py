@@ -4,15 +4,17 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from hetero._base.errors import BuildError
 from hetero._contract.signature import Interface, Parameter, Signature, StructType
 from hetero._opencl_c import libclang
-from hetero._opencl_c.diagnostics import body_errors
+from hetero._opencl_c.diagnostics import body_errors, own_warnings
 from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.public_types import IMAGE, public_type
 from hetero._opencl_c.session import KEPT_UNITS
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, TypeKind, Types, decayed
 
+_DEEPEST_CALL = 1000
 _REQUIRED_GROUP = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
 # Where a source can ask for double; a literal without a suffix is a float on such a device.
 _TYPED = (Kind.CAST, Kind.CALL, Kind.MEMBER, Kind.COMPOUND_LITERAL)
@@ -47,7 +49,7 @@ class Describer:
                 laid_out = public_type(self.types.of(node), node.clang_type)
                 if isinstance(laid_out, StructType) and node.name.isidentifier():
                     structs[node.name] = laid_out
-        return Interface(kernels, structs)
+        return Interface(kernels, structs, own_warnings(self.unit))
 
     def signature(self, kernel: Node) -> Signature:
         parameters = tuple(
@@ -95,10 +97,18 @@ class Describer:
 
     def reachable(self, function: Node) -> list[int]:
         """The identities of a function and of all that it calls, directly or not."""
-        found = [function.identity]
-        for identity in found:
-            found += [call for call in self._own_usage(identity).calls if call not in found]
-        return found
+        level = [function.identity]
+        found = dict.fromkeys(level)
+        for _ in range(_DEEPEST_CALL):
+            calls = (call for identity in level for call in self._own_usage(identity).calls)
+            level = list(dict.fromkeys(call for call in calls if call not in found))
+            if not level:
+                return list(found)
+            found.update(dict.fromkeys(level))
+        raise BuildError(
+            f"{function.place}: the calls of {function.name} are nested too deeply, past the limit "
+            f"of {_DEEPEST_CALL} levels"
+        )
 
     def _own_usage(self, identity: int) -> Usage:
         if identity in self._usage:

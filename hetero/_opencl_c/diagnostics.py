@@ -7,11 +7,12 @@ from typing import NamedTuple
 from hetero._base.errors import BuildError
 from hetero._opencl_c import libclang
 from hetero._opencl_c.libclang import Place
-from hetero._opencl_c.parse import MAIN_FILE, Unit
+from hetero._opencl_c.parse import MAIN_FILE, PREDEFINED_FILE, Unit
 from hetero._opencl_c.tree import Kind
 
 _WARNING, _ERROR = 2, 3
-_LOGGED_MESSAGES = 20
+_LOGGED_MESSAGES, _LOGGED_WARNINGS = 20, 100
+_LIBRARY_FOLDER = os.path.join(os.sep, "pyopencl", "cl", "")
 # These leave the braces balanced, so the declarations around them are still read correctly.
 _CONTAINED_CATEGORIES = ("Semantic Issue", "Inline Assembly Issue")
 
@@ -44,12 +45,28 @@ def messages(unit: Unit) -> list[Message]:
 
 
 def build_error(unit: Unit, failures: Iterable[Message]) -> BuildError:
-    lines = []
-    for message in list(failures)[:_LOGGED_MESSAGES]:
-        prefix = f"{message.place}:{message.place.column}: " if message.place.file else ""
-        lines.append(f"{prefix}error: {message.text}")
-        lines += _excerpt(unit, *message.position)
-    return BuildError(f"{unit.source.name} did not compile", "\n".join(lines))
+    shown = [_shown(unit, message, "error") for message in list(failures)[:_LOGGED_MESSAGES]]
+    return BuildError(f"{unit.source.name} did not compile", "\n".join(shown))
+
+
+def own_warnings(unit: Unit) -> tuple[str, ...]:
+    """Those about lines that the user wrote."""
+    own = [
+        message
+        for message in messages(unit)
+        if not message.is_error
+        and message.position[0] not in ("", PREDEFINED_FILE)
+        and _LIBRARY_FOLDER not in message.place.file
+    ]
+    shown = [_shown(unit, message, "warning") for message in own[:_LOGGED_WARNINGS]]
+    if len(own) > _LOGGED_WARNINGS:
+        shown.append(f"and {len(own) - _LOGGED_WARNINGS} more warnings")
+    return tuple(dict.fromkeys(shown))
+
+
+def _shown(unit: Unit, message: Message, severity: str) -> str:
+    prefix = f"{message.place}:{message.place.column}: " if message.place.file else ""
+    return "\n".join([f"{prefix}{severity}: {message.text}", *_excerpt(unit, *message.position)])
 
 
 def _excerpt(unit: Unit, path: str, offset: int) -> list[str]:

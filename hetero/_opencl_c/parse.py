@@ -3,21 +3,23 @@
 import ctypes
 import os
 import weakref
-from collections.abc import Mapping
-from functools import cache, cached_property
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from hetero._base.errors import BuildError
 from hetero._contract.source import Source
-from hetero._opencl_c import libclang
-from hetero._opencl_c.includes import preamble
+from hetero._opencl_c import libclang, stack
+from hetero._opencl_c.includes import may_include, preamble
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import SIZES
 
 # These exist only in memory.
 MAIN_FILE = os.path.abspath("/<hetero>/program.cl")
 PREDEFINED_FILE = os.path.abspath("/<hetero>/predefined.h")
+
+HOW_TO_FLATTEN = "split its longest expression or chain into several statements, or use a loop"
 
 _ARGUMENTS = (
     *("-x", "cl", "-target", "spir64", "-cl-std=CL1.2", "-cl-no-stdinc", "-nostdinc"),
@@ -40,6 +42,7 @@ _LANGUAGE_OPTIONS = (
 _ALWAYS_PARSED = (
     *("cl_khr_fp64", "cl_khr_fp16", "cl_khr_3d_image_writes"),
     *("__opencl_c_fp64", "__opencl_c_images", "__opencl_c_3d_image_writes"),
+    "__opencl_c_read_write_images",
 )
 _RECORD_DIRECTIVES = 1
 
@@ -59,48 +62,46 @@ def _collect_inclusion(
         found.append(Inclusion(libclang.file_name(file), route))
 
 
+def run_clang(name: str, texts: Mapping[str, str], arguments: Sequence[str], flags: int) -> int:
+    """The handle of MAIN_FILE's syntax tree. `texts` stand in for the files at their paths."""
+    encoded = [(os.fsencode(path), text.encode()) for path, text in texts.items()]
+    files = (libclang.UnsavedFile * len(encoded))(
+        *(libclang.UnsavedFile(path, text, len(text)) for path, text in encoded)
+    )
+    array = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
+    index, main = _index(), os.fsencode(MAIN_FILE)
+    parse = partial(libclang.parse, index, main, array, len(array), files, len(files), flags)
+    handle, is_deep = stack.measured(parse)
+    if is_deep:
+        libclang.dispose_unit(handle)
+        raise BuildError(f"{name} is nested too deeply for a compiler: {HOW_TO_FLATTEN}")
+    if not handle:
+        raise BuildError(f"clang cannot read {name}")
+    return handle
+
+
 class Unit:
     """A parsed program. libclang is not thread-safe: use one only through `examine`."""
 
     def __init__(self, source: Source, macros: Mapping[str, str], headers: dict[str, str]) -> None:
-        self.source, self.macros, self.headers = source, macros, headers
+        self.source, self.macros = source, macros
+        self.headers = {os.path.realpath(path): text for path, text in headers.items()}
         self.main_text = preamble(source) + source.text
-        self.handle = self._parse()
+        texts = {MAIN_FILE: self.main_text, PREDEFINED_FILE: _predefined(macros), **headers}
+        name = f"{source.name} with {source.options}" if source.options else source.name
+        flags = _RECORD_DIRECTIVES if may_include(self.main_text) else 0
+        self.handle = run_clang(name, texts, self._arguments(), flags)
         weakref.finalize(self, libclang.dispose_unit, self.handle).atexit = False
         self.inclusions: list[Inclusion] = []
         libclang.inclusions(
             self.handle, libclang.InclusionVisitor(_collect_inclusion), self.inclusions
         )
 
-    def _parse(self) -> int:
-        texts = {
-            MAIN_FILE: self.main_text,
-            PREDEFINED_FILE: _predefined(self.macros),
-            **self.headers,
-        }
-        encoded = [(os.fsencode(name), text.encode()) for name, text in texts.items()]
-        files = (libclang.UnsavedFile * len(encoded))(
-            *(libclang.UnsavedFile(name, text, len(text)) for name, text in encoded)
-        )
-        arguments = [os.fsencode(argument) for argument in self._arguments()]
-        array = (ctypes.c_char_p * len(arguments))(*arguments)
-        flags = _RECORD_DIRECTIVES if self.headers else 0
-        index, name = _index(), os.fsencode(MAIN_FILE)
-        # Crash recovery replaces the process's signal handlers, so it is on only meanwhile.
-        libclang.toggle_crash_recovery(True)
-        try:
-            handle: int = libclang.parse(index, name, array, len(array), files, len(files), flags)
-        finally:
-            libclang.toggle_crash_recovery(False)
-        if not handle:
-            raise BuildError(f"clang cannot read {self.source.name} with {self.source.options}")
-        return handle
-
     def _arguments(self) -> list[str]:
         extensions = set(_ALWAYS_PARSED)
         extensions.update(name for name in self.macros if name.startswith(("cl_", "__opencl_c_")))
         arguments = [*_ARGUMENTS, "-Xclang", "-cl-ext=-all,+" + ",+".join(sorted(extensions))]
-        if "-Werror" not in self.source.options:
+        if "-w" in self.source.options:
             arguments.append("-w")
         if "cl_khr_fp64" not in self.macros:
             arguments.append("-cl-single-precision-constant")

@@ -1,59 +1,60 @@
-"""Parses a program once for all that is asked about it, and one program at a time."""
+"""Parses a program once for all that is asked about it."""
 
+import ctypes
 import os
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from hetero._base.errors import BuildError
 from hetero._contract.source import MAX_SOURCE_BYTES, Source
-from hetero._opencl_c.includes import Headers, find_headers, preamble
+from hetero._opencl_c import depth
+from hetero._opencl_c.headers import Headers
+from hetero._opencl_c.includes import preamble, unspliced
 from hetero._opencl_c.parse import Unit
+from hetero._opencl_c.worker import on_worker
 
 Result = TypeVar("Result")
 
 KEPT_UNITS = 8
 _DEEPEST_INCLUDE = 190  # clang gives up at 200
 
-_lock = threading.Lock()
 _recent: OrderedDict[object, Unit] = OrderedDict()
 
 
 def examine(source: Source, macros: Mapping[str, str], ask: Callable[[Unit], Result]) -> Result:
-    """`ask(unit)`, on a thread of its own.
+    """`ask(unit)`, while no other program is being examined."""
 
-    libclang lists a node's children through a callback, where ctypes swallows exceptions. On the
-    main thread, Ctrl-C could thus drop a statement from the program.
-    """
-    results: list[Result] = []
-    errors: list[Exception] = []
-
-    def work() -> None:
+    def work() -> Result:
+        headers = Headers(source)
+        unit = _parsed(source, macros, headers)
+        _check_headers(unit, headers)
         try:
-            headers = find_headers(source)
-            with _lock:
-                results.append(ask(_parsed(source, macros, headers)))
-        except Exception as error:
-            errors.append(error)
+            return ask(unit)
+        except (RecursionError, ctypes.ArgumentError) as error:  # ctypes wraps the one in the other
+            if "RecursionError" not in repr(error):
+                raise
+            raise BuildError(f"{source.name} has types that are nested too deeply") from None
 
-    thread = threading.Thread(target=work, name="hetero-opencl-c")
-    thread.start()
-    thread.join()
-    if errors:
-        raise errors.pop()
-    return results[0]
+    return on_worker(work)
+
+
+def headers_of(source: Source, macros: Mapping[str, str]) -> Headers:
+    headers = Headers(source)
+    if source.language == "opencl":
+        _parsed(source, macros, headers)
+    return headers
 
 
 def _parsed(source: Source, macros: Mapping[str, str], headers: Headers) -> Unit:
     while True:
         unit = _unit(source, _relevant(macros, source, headers), headers)
-        # A macro can name a header, which only clang finds.
-        entered = {os.path.realpath(inclusion.path) for inclusion in unit.inclusions}
-        if entered <= headers.texts.keys():
-            _check_headers(unit, headers)
+        entered = {inclusion.path for inclusion in unit.inclusions}
+        unforeseen = sorted(path for path in entered if os.path.realpath(path) not in unit.headers)
+        if not unforeseen:
             return unit
-        headers.add(sorted(entered))
+        headers.add_computed(unforeseen)
 
 
 def _check_headers(unit: Unit, headers: Headers) -> None:
@@ -65,7 +66,7 @@ def _check_headers(unit: Unit, headers: Headers) -> None:
         if len(route) >= _DEEPEST_INCLUDE:
             cycle = " and ".join(sorted({file for file, _ in route[-_DEEPEST_INCLUDE // 2 :]}))
             raise BuildError(f"{cycle}: the includes form a cycle, with no guard to end it")
-        nbytes += len(headers.texts[real])
+        nbytes += len(unit.headers[real])
     if nbytes > MAX_SOURCE_BYTES:
         raise BuildError(
             f"what {unit.source.name} includes is past the limit of {MAX_SOURCE_BYTES >> 20} MiB"
@@ -74,7 +75,7 @@ def _check_headers(unit: Unit, headers: Headers) -> None:
 
 def _relevant(macros: Mapping[str, str], source: Source, headers: Headers) -> dict[str, str]:
     """The macros that can matter, so that devices which differ only in others share a parse."""
-    text = "\n".join([preamble(source), source.text, *headers.texts.values()]).replace("\\\n", "")
+    text = unspliced("\n".join([preamble(source), source.text, *headers.texts.values()]))
     if "##" in text:
         return dict(macros)
     return {
@@ -84,10 +85,20 @@ def _relevant(macros: Mapping[str, str], source: Source, headers: Headers) -> di
     }
 
 
+def _new_unit(source: Source, macros: dict[str, str], headers: Headers) -> Unit:
+    for name, text in ((source.name, preamble(source) + source.text), *headers.texts.items()):
+        depth.check_text(name, text)
+    unit = Unit(source, macros, dict(headers.texts))
+    depth.check_tree(unit)
+    return unit
+
+
 def _unit(source: Source, macros: dict[str, str], headers: Headers) -> Unit:
-    key = (source, frozenset(macros.items()), frozenset(headers.texts.items()))
+    if not headers.is_exact:  # the key would not cover all that clang looks at
+        return _new_unit(source, macros, headers)
+    key = (replace(source, headers=()), frozenset(macros.items()), frozenset(headers.texts.items()))
     if key not in _recent:
-        _recent[key] = Unit(source, macros, dict(headers.texts))
+        _recent[key] = _new_unit(source, macros, headers)
     _recent.move_to_end(key)
     if len(_recent) > KEPT_UNITS:
         _recent.popitem(last=False)

@@ -1,22 +1,26 @@
 """A source's descriptions and modules, each made once for each root device."""
 
 import dataclasses
-from functools import partial
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache, partial
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import NamedTuple
 
 from hetero import _opencl_c
-from hetero._base.errors import BuildError, FeatureNotSupportedError
-from hetero._base.process import check_process, native_call, new_lock
-from hetero._contract.backend import Backend
-from hetero._contract.plugins import get_backends
-from hetero._contract.records import Handle
+from hetero._base.errors import BuildError, BuildWarning, FeatureNotSupportedError
+from hetero._base.process import native_call, new_lock
 from hetero._contract.signature import Interface, Signature
 from hetero._contract.source import Source
 from hetero._devices.device import Device, handle_of, hardware_of
 from hetero._driver.handles import OwnedHandle
 from hetero._driver.hardware import Hardware
-from hetero._driver.health import as_hetero_error
 from hetero._launch.binding import Binding
+from hetero._opencl_c.worker import fork_lock
+from hetero._programs.snapshot import Snapshot
 
 
 class _Build(NamedTuple):
@@ -25,19 +29,53 @@ class _Build(NamedTuple):
 
 
 class Builds:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    """All of them read one snapshot of the headers, which the first to succeed has taken."""
+
+    def __init__(self, snapshot: Snapshot, warned: set[str] | None = None) -> None:
+        self._snapshot = snapshot
+        self._warned = set() if warned is None else warned
         self._lock = new_lock()
         self._interface: Interface | None = None
         self._by_hardware: dict[Hardware, _Build] = {}
 
+    @property
+    def source(self) -> Source:
+        return self._snapshot.source
+
+    def snapshot(self) -> Snapshot:
+        """Taken now, if no build has. A broken program fails only where it is built."""
+        with self._lock, suppress(BuildError):
+            self._snapshot = self._completed(_opencl_c.MACROS)
+        return self._snapshot
+
+    def _completed(self, macros: Mapping[str, str]) -> Snapshot:
+        _import_compiling()
+        from hetero._programs.reuse import completed
+
+        with native_call():
+            return completed(self._snapshot, macros)
+
+    def of_instance(self, name: str) -> "Builds":
+        with self._lock:
+            snapshot = self._completed(_opencl_c.MACROS)
+            source = dataclasses.replace(snapshot.source, instances=(name,))
+            instance = Builds(Snapshot(source, snapshot.is_exact), self._warned)
+            instance.interface()
+            self._snapshot = snapshot
+        return instance
+
     def interface(self) -> Interface:
         """The source as a device with fp64 sees it."""
         if self._interface is None:
-            if self.source.language == "opencl":
-                self._interface = _describe_opencl_c(self.source, dict(_opencl_c.MACROS))
-            else:
-                self._interface = _describe_other(self.source, _reader(self.source.language), None)
+            _import_compiling()
+            from hetero._programs.describing import describe
+
+            with self._lock:
+                snapshot = self._completed(_opencl_c.MACROS)
+                self._interface, self._snapshot = describe(snapshot, None), snapshot
+            # What OpenCL C is warned of depends on a device's extensions, so that waits for one.
+            if self.source.language != "opencl":
+                self._warn(self._interface)
         return self._interface
 
     def on(self, device: Device) -> _Build:
@@ -46,29 +84,46 @@ class Builds:
         with self._lock:
             if hardware not in self._by_hardware:
                 self._by_hardware[hardware] = self._build(hardware)
-            return self._by_hardware[hardware]
+            build = self._by_hardware[hardware]
+        self._warn(build.interface)
+        return build
+
+    def log(self, device: Device | None) -> str:
+        if device is not None:
+            return "\n".join(self.on(device).interface.warnings)
+        built = [build.interface for build in list(self._by_hardware.values())]
+        found = (text for interface in built or [self.interface()] for text in interface.warnings)
+        return "\n".join(dict.fromkeys(found))
+
+    def _warn(self, interface: Interface) -> None:
+        with self._lock:
+            new = [text for text in interface.warnings if text not in self._warned]
+            self._warned.update(new)
+        if new:
+            warnings.warn("\n".join(new), BuildWarning, stacklevel=_callers_level())
 
     def _build(self, hardware: Hardware) -> _Build:
-        from hetero._programs.reuse import reuse_or_make  # slow to import
+        _import_compiling()
+        from hetero._programs.describing import describe
+        from hetero._programs.reuse import reuse_or_make
 
-        source, backend, info = self.source, hardware.backend, hardware.info
-        if source.language not in backend.languages:
+        backend, info, language = hardware.backend, hardware.info, self.source.language
+        if language not in backend.languages:
             raise FeatureNotSupportedError(
-                f"{hardware.device_id} cannot run the language {source.language!r}, only "
+                f"{hardware.device_id} cannot run the language {language!r}, only "
                 f"{', '.join(map(repr, backend.languages))}"
             )
         hardware.driver.run_chores()
-        if source.language == "opencl":
-            interface = _describe_opencl_c(source, dict(info.macros))
-        else:
-            interface = hardware.call(_describe_other, source, backend, info.handle, info.compiler)
+        snapshot = self._completed(info.macros)
+        interface = describe(snapshot, hardware)
         module = reuse_or_make(
-            source,
+            snapshot,
             backend,
             (backend.name, info.name, info.compiler, sorted(info.macros.items())),
-            partial(hardware.call, backend.compile, info.handle, source),
-            partial(hardware.call, backend.load, info.handle, source),
+            partial(hardware.call, backend.compile, info.handle),
+            partial(hardware.call, backend.load, info.handle),
         )
+        self._snapshot = snapshot
         return _Build(interface, OwnedHandle(hardware.dead, module))
 
     def bind(self, name: str, device: Device) -> Binding:
@@ -108,44 +163,14 @@ def _check_layout(signature: Signature, reported: list[tuple[int, int]], device:
         )
 
 
-def _describe_opencl_c(source: Source, macros: dict[str, str]) -> Interface:
-    from hetero._programs.reuse import reuse_or_describe
-
-    describe = partial(_opencl_c.describe, source, macros)
-    try:
-        with native_call():
-            return reuse_or_describe(source, source, sorted(macros.items()), describe)
-    except BuildError as error:
-        raise BuildError(error.args[0] + _hint(source.text), error.log) from None
+@cache
+def _import_compiling() -> None:
+    """It is slow to import, and a child that was forked meanwhile could never finish that."""
+    with fork_lock:
+        import hetero._programs.describing  # noqa: F401
 
 
-def _hint(text: str) -> str:
-    if "__global__" in text:
-        return " (for CUDA C++, give language='cuda')"
-    return " (for a file, use Program.from_file)" if text.endswith((".cl\n", ".cu\n")) else ""
-
-
-def _describe_other(
-    source: Source, backend: Backend, device: Handle | None, compiler: str = ""
-) -> Interface:
-    from hetero._programs.reuse import reuse_or_describe
-
-    check_process()
-    try:
-        describe = partial(backend.describe, device, source)
-        describer = backend.describer()
-        with native_call():
-            if not describer:
-                return describe()
-            return reuse_or_describe(source, backend, (describer, compiler), describe)
-    except Exception as error:
-        raise as_hetero_error(backend, error)  # noqa: B904 (it sets the cause)
-
-
-def _reader(language: str) -> Backend:
-    backends = get_backends()
-    for backend in backends:
-        if language in backend.languages:
-            return backend
-    known = sorted({"opencl"}.union(*(backend.languages for backend in backends)))
-    raise FeatureNotSupportedError(f"no backend reads the language {language!r}, only {known}")
+def _callers_level() -> int:
+    """The `stacklevel` of the line that called hetero."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    return len(list(takewhile(lambda name: name.startswith("hetero."), modules)))

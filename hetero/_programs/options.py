@@ -1,17 +1,15 @@
 """Turns what a user gives `Program` into a `Source`."""
 
-import math
 import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from hetero._base.checks import brief
 from hetero._base.errors import InvalidValueError
 from hetero._contract.source import Source, check_source_size
+from hetero._programs.defines import as_c
 
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
 _SHORT_FORMS = {"--define-macro": "-D", "--include-path": "-I", "--undefine-macro": "-U"}
@@ -29,13 +27,13 @@ def make_source(
         raise InvalidValueError(f"language is a string such as 'opencl', not {brief(language)}")
     if not isinstance(defines, Mapping | None):
         raise InvalidValueError(f"defines is a dict of names to values, not {brief(defines)}")
-    macros = dict(_define(name, value) for name, value in (defines or {}).items())
+    macros = dict(_define(name, value, language) for name, value in (defines or {}).items())
     folders = [_folder(folder) for folder in _as_list(include_dirs, "include_dirs")]
     others = []
     for flag, value in _read_options(options):
         if flag == "-D":
             macro, equals, body = value.partition("=")
-            macros.update([_define(macro, body if equals else None)])
+            macros.update([_define(macro, body if equals else None, language)])
         elif flag == "-U":
             macros.pop(value, None)
         elif flag == "-I":
@@ -72,17 +70,17 @@ def _folder(value: Any) -> str:
     return os.path.abspath(value)
 
 
-def _define(name: Any, value: Any) -> tuple[str, str]:
+def _define(name: Any, value: Any, language: str) -> tuple[str, str]:
     if not isinstance(name, str) or not _MACRO.fullmatch(name):
         raise InvalidValueError(f"{brief(name)} is not a name that can be defined")
     if value is None:
         return name, "1"
-    if isinstance(value, int | np.integer | np.bool_) and int(value).bit_length() <= 64:
-        return name, str(int(value))
-    if isinstance(value, float | np.floating) and math.isfinite(value):
-        return name, repr(float(value)) + ("f" if isinstance(value, np.float32) else "")
+    if text := as_c(value, language):
+        return name, text
     if not isinstance(value, str):
-        raise InvalidValueError(f"define {name} takes text or a finite number, not {brief(value)}")
+        raise InvalidValueError(
+            f"define {name} takes text, a finite real number or a numeric dtype, not {brief(value)}"
+        )
     check_source_size(len(_encoded(value, f"define {name}")), f"define {name}")
     if "\n" in value or "\r" in value or value.rstrip().endswith("\\"):
         raise InvalidValueError(f"define {name} must stay on one line: {brief(value)}")

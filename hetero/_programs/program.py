@@ -20,6 +20,7 @@ from hetero._launch.binding import Launchable, binding_for
 from hetero._launch.dtypes import dtype_of
 from hetero._programs.builds import Builds
 from hetero._programs.options import make_source
+from hetero._programs.snapshot import Snapshot
 
 PathLike = str | os.PathLike[str]
 
@@ -45,7 +46,7 @@ class Kernel(Launchable):
         raise ArgumentError("a Kernel is run by queue.launch(kernel, *arguments, size=...)")
 
     def __reduce__(self) -> Reduced:
-        return reduced("Kernel", *_stored(self._builds.source), self.name)
+        return reduced("Kernel", *_stored(self._builds), self.name)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}({', '.join(map(str, self.parameters))})>"
@@ -66,7 +67,8 @@ class Program:
         include_dirs: Iterable[PathLike] = (),
         options: Iterable[str] = (),
     ) -> None:
-        self._start(make_source(source, "<source>", language, defines, include_dirs, options))
+        given = make_source(source, "<source>", language, defines, include_dirs, options)
+        self._start(Snapshot(given))
 
     @classmethod
     def from_file(
@@ -88,21 +90,21 @@ class Program:
         source = make_source(text, str(file), language, defines, include_dirs, options)
         program = cls.__new__(cls)
         folders = (str(file.parent), *source.include_dirs)
-        program._start(dataclasses.replace(source, include_dirs=folders))
+        program._start(Snapshot(dataclasses.replace(source, include_dirs=folders)))
         return program
 
     def __reduce__(self) -> Reduced:
         subclass = None if type(self) is Program else type(self)
-        return reduced("Program", *_stored(self._builds.source), subclass)
+        return reduced("Program", *_stored(self._builds), subclass)
 
-    def __setstate__(self, state: tuple[Source, Any]) -> None:
-        """Pickles of format 1 call this themselves."""
-        from hetero._programs.headers import restore_source  # slow to import
+    def __setstate__(self, state: tuple[Source, Any] | Snapshot) -> None:
+        """Pickles of format 1 call this themselves, with a source and its headers."""
+        if not isinstance(state, Snapshot):
+            state = Snapshot(dataclasses.replace(state[0], headers=state[1]))
+        self._start(state)
 
-        self._start(restore_source(*state))
-
-    def _start(self, source: Source) -> None:
-        self._builds = Builds(source)
+    def _start(self, snapshot: Snapshot) -> None:
+        self._builds = Builds(snapshot)
         self._kernels: dict[str, Kernel] = {}
 
     @property
@@ -121,7 +123,7 @@ class Program:
         if name not in self._kernels:
             builds = self._builds
             if "<" in name and self.language != "opencl":
-                builds = Builds(dataclasses.replace(builds.source, instances=(name,)))
+                builds = builds.of_instance(name)
             if name not in builds.interface().kernels:
                 raise self._missing("kernel", name, self.kernel_names)
             self._kernels.setdefault(name, Kernel(builds, name))
@@ -140,6 +142,14 @@ class Program:
         self._builds.on(as_device(device))
         return self
 
+    def build_log(self, device: Device | str | None = None) -> str:
+        """The compiler's warnings about the program's own lines, or "".
+
+        With a device, it builds for that one. Otherwise it covers every build so far, and before
+        the first, the source as a device with fp64 sees it.
+        """
+        return self._builds.log(None if device is None else as_device(device))
+
     def _missing(self, what: str, name: object, known: list[str]) -> InvalidValueError:
         return InvalidValueError(
             f"{self._builds.source.name} has no {what} {brief(name)}; "
@@ -151,32 +161,30 @@ class Program:
         return f"<Program in {source.language} from {source.name.strip('<>')}>"
 
 
-def _stored(source: Source) -> tuple[dict[str, Any], Any]:
+def _stored(builds: Builds) -> tuple[dict[str, Any], bool]:
     """A pickle carries the headers, since the process that reads it may lack their files."""
-    from hetero._programs.headers import headers_of  # slow to import
-
-    return dataclasses.asdict(source), headers_of(source)
+    snapshot = builds.snapshot()
+    return dataclasses.asdict(snapshot.source), snapshot.is_exact
 
 
 @restores("Program")
-def _restore_program(source: dict[str, Any], headers: Any, subclass: Any) -> Program:
+def _restore_program(source: dict[str, Any], is_exact: bool, subclass: Any) -> Program:
     program: Program = Program.__new__(subclass or Program)
-    Program.__setstate__(program, (Source(**source), headers))
+    Program.__setstate__(program, Snapshot(Source(**source), is_exact))
     return program
 
 
 @restores("Kernel")
-def _restore_kernel(source: dict[str, Any], headers: Any, name: str) -> Kernel:
-    return restore_kernel(Source(**source), headers, name)
+def _restore_kernel(source: dict[str, Any], is_exact: bool, name: str) -> Kernel:
+    return Kernel(_restore_builds(Source(**source), is_exact), name)
 
 
 def restore_kernel(source: Source, headers: Any, name: str) -> Kernel:
-    return Kernel(_restore_builds(source, headers), name)
+    """For pickles of format 1."""
+    return Kernel(_restore_builds(dataclasses.replace(source, headers=headers), False), name)
 
 
 @lru_cache(maxsize=64)
-def _restore_builds(source: Source, headers: Any) -> Builds:
+def _restore_builds(source: Source, is_exact: bool) -> Builds:
     """Cached, so that a worker loads a kernel once however many tasks bring it."""
-    from hetero._programs.headers import restore_source  # slow to import
-
-    return Builds(restore_source(source, headers))
+    return Builds(Snapshot(source, is_exact))

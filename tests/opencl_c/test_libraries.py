@@ -1,8 +1,5 @@
 """OpenCL C written elsewhere, with no thought of hetero: the headers that PyOpenCL installs."""
 
-from importlib.util import find_spec
-from pathlib import Path
-
 import mpmath as mp
 import numpy as np
 import pytest
@@ -11,7 +8,6 @@ import hetero
 
 from .support import needs_types
 
-HEADERS = Path(find_spec("pyopencl").origin).with_name("cl")
 SPECIAL_FUNCTIONS = """
     #define PYOPENCL_DEFINE_CDOUBLE
     #include <pyopencl-complex.h>
@@ -39,7 +35,7 @@ GENERATORS = """
 
 def test_special_functions(queue):
     needs_types(queue.device, "double")
-    kernel = hetero.Program(SPECIAL_FUNCTIONS, include_dirs=[HEADERS]).kernel("run")
+    kernel = hetero.Program(SPECIAL_FUNCTIONS).kernel("run")
     for x in (0.75, 6.0, 40.0):
         out, z = queue.zeros(4, "f8"), mp.mpc(x, 0.5)
         queue.launch(kernel, out, x, size=1, group=1)
@@ -49,6 +45,20 @@ def test_special_functions(queue):
 
 def test_random_number_generators(queue):
     out = queue.zeros(2, "u4")
-    queue.launch(hetero.Program(GENERATORS, include_dirs=[HEADERS]).kernel("run"), out, size=1)
+    queue.launch(hetero.Program(GENERATORS).kernel("run"), out, size=1)
     # Random123's published answers for a counter and key of zeros.
     assert np.array_equal(out.numpy(), [0x6627E8D5, 0x9C6CA96A])
+
+
+def test_a_programs_own_header_of_that_name_comes_first(tmp_path):
+    (tmp_path / "pyopencl-complex.h").write_text("kernel void mine(void) {}")
+    program = hetero.Program("#include <pyopencl-complex.h>", include_dirs=[tmp_path])
+    assert program.kernel_names == ["mine"]
+
+
+def test_they_are_found_without_importing_pyopencl_and_give_no_warning(run_python):
+    script = f"""
+        import sys, hetero
+        program = hetero.Program({SPECIAL_FUNCTIONS + GENERATORS.replace("run", "draw")!r})
+        print(program.kernel_names, repr(program.build_log()), "pyopencl" in sys.modules)"""
+    assert run_python(script).stdout == "['run', 'draw'] '' False\n"

@@ -57,7 +57,7 @@ def test_the_senders_header_wins_over_a_different_one_here(program, queue, tmp_p
     sent = pickle.dumps(program.kernel("k"))
     (tmp_path / "tree/up.h").write_text("#define UP 900\n")
     assert result_of(pickle.loads(sent), queue) == 54321
-    assert result_of(pickle.loads(pickle.dumps(program)).kernel("k"), queue) == 54921
+    assert result_of(pickle.loads(pickle.dumps(program)).kernel("k"), queue) == 54321
 
 
 def test_a_kernel_that_arrives_twice_is_loaded_once(program):

@@ -36,7 +36,9 @@ def test_defines_and_folders_are_taken_out_of_the_options(options):
     [
         (None, "1"),
         (False, "0"),
-        (np.int8(-3), "-3"),
+        (np.int32(-3), "-3"),
+        (np.dtype("u2"), "ushort"),
+        (np.complex64, "float2"),
         (0.1, "0.1"),
         (np.float32(0.5), "0.5f"),
         ("unsigned int", "unsigned int"),
@@ -53,6 +55,10 @@ def test_a_defines_value_becomes_c(value, text):
         ({"defines": {"X": "1 \\"}}, "one line"),
         ({"defines": {"X Y": 1}}, "not a name"),
         ({"defines": {"X": float("nan")}}, "finite"),
+        ({"defines": {"X": np.floating}}, "numeric dtype"),
+        ({"defines": {"X": np.dtype(">i4")}}, "numeric dtype"),
+        ({"defines": {"X": np.dtype("i4,i4")}}, "numeric dtype"),
+        ({"defines": {"X": np.timedelta64(1)}}, "numeric dtype"),
         ({"defines": ["X"]}, "dict"),
         ({"options": ["-D"]}, "needs a value"),
         ({"options": "-D'X"}, "cannot read"),
@@ -68,6 +74,25 @@ def test_a_defines_value_becomes_c(value, text):
 def test_bad_settings_are_refused(settings, cause):
     with pytest.raises(hetero.InvalidValueError, match=cause):
         source_of(**settings)
+
+
+def test_numpy_integers_keep_their_type_and_work_in_conditions(queue):
+    defines, lines, expected = {}, [], []
+    for code in ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"):
+        dtype, limits = np.dtype(code), np.iinfo(code)
+        for end, value in (("low", limits.min), ("high", limits.max), ("one", 1)):
+            name = f"{end}_{code}"
+            defines |= {name: dtype.type(value), f"T_{code}": dtype}
+            facts = f"sizeof({name}), sizeof(T_{code}), (typeof({name}))-1 < 0, {name}"
+            lines += [f"#if {name} != 0", f"vstore4((long4)({facts}), 0, out); out += 4;", "#endif"]
+            if value:
+                wrapped = (value + 2**63) % 2**64 - 2**63
+                expected += [dtype.itemsize, dtype.itemsize, code[0] == "i", wrapped]
+    body = "\n".join(lines).replace("typeof", "__typeof__")
+    program = hetero.Program(f"kernel void k(global long *out) {{\n{body}\n}}", defines=defines)
+    out = queue.zeros(len(expected), "i8")
+    queue.launch(program.kernel("k"), out, size=1)
+    assert out.numpy().tolist() == expected
 
 
 def test_a_file_as_windows_saves_it(queue, tmp_path):

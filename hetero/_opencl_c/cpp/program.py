@@ -8,9 +8,9 @@ from hetero._base.errors import BuildError
 from hetero._opencl_c import internals
 from hetero._opencl_c.cpp.functions import FunctionScope
 from hetero._opencl_c.cpp.output import Output
-from hetero._opencl_c.cpp.refusals import Unsupported, located
+from hetero._opencl_c.cpp.refusals import Unsupported, excuse, located
 from hetero._opencl_c.description import describer_of
-from hetero._opencl_c.diagnostics import Message, build_error, messages
+from hetero._opencl_c.diagnostics import build_error, messages
 from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
 from hetero._opencl_c.tree import Node
@@ -27,14 +27,6 @@ _OPTIONS = {
 # Whatever is not plainly on may be off, by way of a macro, a comment or a continued line.
 _NO_CONTRACTION = re.compile(r"FP_CONTRACT(?![ \t]+(ON|DEFAULT)\b)|fp\s+contract\s*\(\s*off")
 _SYNCHRONISING = re.compile("barrier|fence|wait_group_events|^atom")
-# Errors that mean another dialect's feature, not a mistake: they refuse a kernel, not the program.
-_FOREIGN = re.compile(
-    r"(identifier|function|type name) '(__|CLK_|(sub|work)_group_"
-    r"|get_\w*(sub_group|linear|enqueued)"
-    r"|atomic_|memory_(order|scope)_|(intel|amd|arm|qcom)_|(read|write)_(image|pipe)|enqueue_"
-    r"|to_(global|local|private)|ctz)|\basm\b|'(__private )?half\d*'|cl_khr_|base header"
-    r"|variable length array|function scope cannot be declared static"
-)
 
 
 @dataclass
@@ -75,12 +67,7 @@ class _Translator:
         self.needed: dict[int, _Function] = {}
         self.entries: list[str] = []
         for identity, errors in self.describer.errors.items():
-            self.functions[identity] = _Function(refusal=self._excuse(errors))
-
-    def _excuse(self, errors: list[Message]) -> str:
-        if not _FOREIGN.search(errors[0].text):
-            raise build_error(self.unit, errors)
-        return f"{errors[0].place}: {errors[0].text}"
+            self.functions[identity] = _Function(refusal=excuse(self.describer, identity, errors))
 
     def kernel(self, kernel: Node) -> TranslatedKernel:
         signature = self.describer.interface.kernels[kernel.name]
