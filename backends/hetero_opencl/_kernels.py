@@ -30,6 +30,8 @@ class Kernel:
     arguments: list[tuple[int, int, int]] = field(default_factory=list)
     is_told_of_memory: bool = False
     """Whether the driver must hear of the allocations that it could reach through its arguments."""
+    identity: str = ""
+    """Equal for all kernels that a driver could take for the same one."""
     _variants: dict[str, Variant] = field(default_factory=dict)
 
     def variant(self, prelude: str = "") -> Variant:
@@ -41,7 +43,7 @@ class Kernel:
 
 
 def load_kernel(device: Device, module: Module, signature: Signature) -> KernelInfo:
-    kernel = Kernel(device, module, signature)
+    kernel = Kernel(device, module, signature, identity=f"{signature.name} {signature.layout}")
     kernel.is_told_of_memory = not device.reaches_all_memory and _memory.follows_pointers(signature)
     native = kernel.variant().entry.native
     for parameter, (offset, size) in zip(signature.parameters, signature.layout, strict=True):

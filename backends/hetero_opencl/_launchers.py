@@ -7,6 +7,7 @@ from hetero.backend import Grid, InvalidValueError, Launcher
 from hetero_opencl import _native, _preludes, _ranges
 from hetero_opencl._kernels import Kernel
 from hetero_opencl._memory import Memory
+from hetero_opencl._platform import Device
 from hetero_opencl._pocl_copies import Copies
 from hetero_opencl._ranges import Range
 
@@ -21,57 +22,68 @@ def make_launcher(kernel: Kernel, grid: Grid, memory: Memory) -> Launcher:
     device = kernel.device
     if not device.is_cpu and max(grid.offset) > _ranges.MAX_OFFSET:
         raise InvalidValueError(f"offset {grid.offset} is past this device's limit of 2**30")
-    dimensions, parts = _plan(kernel, grid)
-    arguments = kernel.arguments
+    plan = (kernel, grid, memory, *_plan(kernel, grid))
+    if device.is_cpu and device.platform.copies:
+        enqueue = _native.LaunchByQueue(partial(_claim, device.platform.copies, *plan)).enqueue
+    else:
+        enqueue = _launch(*plan).enqueue
+    return partial(memory.without_frees, enqueue) if kernel.is_told_of_memory else enqueue
+
+
+def _launch(
+    kernel: Kernel, grid: Grid, memory: Memory, dimensions: int, parts: Parts
+) -> _native.Launch:
+    device, arguments, is_told = kernel.device, kernel.arguments, kernel.is_told_of_memory
     if grid.local_arguments:
         sizes = iter(grid.local_arguments)
         arguments = [(k, at, next(sizes) if k == _native.LOCAL else n) for k, at, n in arguments]
+    chosen = []
+    for each, prelude in parts:
+        variant = kernel.variant(prelude)
+        if variant.binaries:
+            variant.binaries.check(each)
+        kernel_for = variant.entry.handle_for
+        chosen.append((each, memory.telling(device, kernel_for) if is_told else kernel_for))
+    events = device.first_launches
+    return _native.Launch(chosen, arguments, dimensions, events, device.needs_flush, is_told)
 
-    def make_launch(parts: Parts) -> _native.Launch:
-        chosen = []
-        for each, prelude in parts:
-            variant = kernel.variant(prelude)
-            if variant.binaries:
-                variant.binaries.check(each)
-            kernel_for = variant.entry.handle_for
-            chosen.append((each, memory.telling(device, kernel_for) if is_told else kernel_for))
-        events = device.first_launches
-        return _native.Launch(chosen, arguments, dimensions, events, device.needs_flush, is_told)
 
-    def make_launch_for(copies: Copies, queue: int) -> tuple[_native.Launch, set[Any]]:
-        claimed = []
-        for each, prelude in parts:
-            number = copies.claim(queue, (kernel.signature.name, kernel.signature.layout), each)
-            claimed.append((each, _preludes.copy_number(number) + prelude))
-        return make_launch(claimed), copies.claims_of(queue)
-
-    is_told = kernel.is_told_of_memory
-    if device.is_cpu and device.platform.copies:
-        enqueue = _native.LaunchByQueue(partial(make_launch_for, device.platform.copies)).enqueue
-    else:
-        enqueue = make_launch(parts).enqueue
-    return partial(memory.without_frees, enqueue) if is_told else enqueue
+def _claim(
+    copies: Copies,
+    kernel: Kernel,
+    grid: Grid,
+    memory: Memory,
+    dimensions: int,
+    parts: Parts,
+    queue: int,
+) -> tuple[_native.Launch, set[Any]]:
+    claimed = []
+    for each, prelude in parts:
+        number = copies.claim(queue, kernel.identity, each)
+        claimed.append((each, _preludes.copy_number(number) + prelude if number else prelude))
+    return _launch(kernel, grid, memory, dimensions, claimed), copies.claims_of(queue)
 
 
 def _plan(kernel: Kernel, grid: Grid) -> tuple[int, Parts]:
     """The dimensions to enqueue with, and the parts."""
     device, builtins = kernel.device, kernel.signature.builtins
-    dimensions, prelude = grid.dimensions, ""
-    if grid.group is not None:
-        ranges = [Range(grid.offset, grid.size, grid.group)]
-    else:
+    if grid.group is None:
         axis, ranges = _ranges.split(grid, *_group_limits(kernel))
-        if len(ranges) > 1 and builtins & _preludes.SEE_WHOLE_RANGE:
-            prelude, ranges = _disguised(kernel, grid, axis)
-            if prelude:
-                dimensions, builtins = 3, builtins | {"get_global_offset"}
-    if not device.is_pocl_cpu:
-        return dimensions, [(each, prelude) for each in ranges]
-    if _ranges.group_count(ranges[0]) > MAX_GROUPS or (
-        len(ranges) > 1 and _ranges.group_count(ranges[1]) > MAX_GROUPS
-    ):
-        return grid.dimensions, _pieces(kernel, grid)
-    return dimensions, [(each, _preludes.wide_values(each, builtins) + prelude) for each in ranges]
+    else:
+        axis, ranges = 0, [Range(grid.offset, grid.size, grid.group)]
+    if builtins.isdisjoint(_preludes.SEE_THE_RANGE):
+        return grid.dimensions, [(each, "") for each in _pieces(device, grid, ranges)]
+    dimensions, prelude, enqueued = grid.dimensions, "", ranges
+    if len(ranges) > 1:
+        prelude, enqueued = _disguised(kernel, grid, axis)
+        if prelude:
+            dimensions, builtins = 3, builtins | {"get_global_offset"}
+    if len(_pieces(device, grid, enqueued)) > len(enqueued):
+        prelude = _preludes.fixed_range(grid)
+        return grid.dimensions, [(each, prelude) for each in _pieces(device, grid, ranges)]
+    if device.is_pocl_cpu:
+        return dimensions, [(r, _preludes.wide_values(r, builtins) + prelude) for r in enqueued]
+    return dimensions, [(each, prelude) for each in enqueued]
 
 
 def _group_limits(kernel: Kernel, prelude: str = "") -> tuple[tuple[int, ...], int, bool, int]:
@@ -89,11 +101,8 @@ def _disguised(kernel: Kernel, grid: Grid, axis: int) -> tuple[str, list[Range]]
     return "", [_ranges.unsplit(grid, *_group_limits(kernel))]
 
 
-def _pieces(kernel: Kernel, grid: Grid) -> Parts:
-    if grid.group is None:
-        ranges = _ranges.split(grid, *_group_limits(kernel))[1]
-    else:
-        ranges = [Range(grid.offset, grid.size, grid.group)]
-    can_tell = kernel.signature.builtins & _preludes.SEE_ALL_GROUPS
-    prelude = _preludes.fixed_range(grid) if can_tell else ""
-    return [(piece, prelude) for each in ranges for piece in _ranges.cut(each, MAX_GROUPS)]
+def _pieces(device: Device, grid: Grid, ranges: list[Range]) -> list[Range]:
+    x, y, z = grid.size
+    if not device.is_pocl_cpu or x * y * z <= MAX_GROUPS:
+        return ranges
+    return [piece for each in ranges for piece in _ranges.cut(each, MAX_GROUPS)]

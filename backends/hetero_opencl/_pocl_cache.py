@@ -83,26 +83,21 @@ class Binaries:
         self._cache = cache
         self._name = kernel.function_name
         self._program_folder = cache.bitcode_of(kernel.program).parent
-        self._checked: dict[tuple[tuple[int, ...], bool, bool], tuple[int, str]] = {}
+        self._checked: set[tuple[tuple[int, ...], bool, bool]] = set()
 
     def check(self, each: Range) -> None:
-        """PoCL goes to the disk for each range that is wider than those of its kind before."""
-        width = max(each.size[0], each.size[1], each.group[2] ** 2)  # as PoCL reckons it
-        kind = (each.group, any(each.offset), width < SMALL_GRID)
-        widest, path = self._checked.get(kind, (0, ""))
-        if width <= widest:
+        offset, (x, y, _), group = each
+        # PoCL squares the group's z where it means the range's.
+        is_small = x < SMALL_GRID and y < SMALL_GRID and group[2] ** 2 < SMALL_GRID
+        kind = (group, offset == (0, 0, 0), is_small)
+        if kind in self._checked:
             return
-        if not os.access(path, os.F_OK):
-            path = self._prepare(*kind)
-        self._checked[kind] = (width, path)
-
-    def _prepare(self, group: tuple[int, ...], has_offset: bool, is_small: bool) -> str:
-        kind = "-".join(map(str, group)) + "-goffs0" * (not has_offset) + "-smallgrid" * is_small
-        path = self._program_folder / self._name / kind / f"{self._name}.so"
+        folder = "-".join(map(str, group)) + "-goffs0" * kind[1] + "-smallgrid" * is_small
+        path = self._program_folder / self._name / folder / f"{self._name}.so"
         _remove_unless(_is_whole_library, path)
         if not os.access(path, os.F_OK):
             self._cache.require_room(self._program_folder)
-        return str(path)
+        self._checked.add(kind)
 
 
 def _remove_unless(is_whole: Callable[[bytes], bool], path: Path) -> bool:

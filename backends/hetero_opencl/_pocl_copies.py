@@ -9,7 +9,6 @@ different copies of the program. A queue claims a copy until it is found idle, o
 """
 
 import ctypes
-import itertools
 import threading
 import time
 from collections.abc import Hashable
@@ -22,7 +21,7 @@ _PATIENCE_SECONDS = 2e-3  # a new copy takes a hundred times as long
 _MAX_QUESTIONS = 32  # queues that take turns are then given a copy each
 
 Shape = tuple[bool, int] | None
-"""Whether a range has an offset, and its width. None stands for several, on a single queue."""
+"""Whether a range starts at 0, and its width. None stands for several, on a single queue."""
 
 
 @dataclass
@@ -48,18 +47,18 @@ class Copies:
         self._uses: dict[Hashable, _Use] = {}
         self._claimants: dict[int, _Claimant] = {}
 
-    def claim(self, queue: int, kernel: Hashable, each: Range) -> int:
+    def claim(self, queue: int, kernel: str, each: Range) -> int:
         """The copy for a range. `kernel` is equal for all that PoCL could take to be the same."""
-        shape: Shape = (any(each.offset), max(each.size[:2]))
+        offset, (x, y, _), group = each
+        shape: Shape = (offset == (0, 0, 0), x if x > y else y)
         with self._lock:
             claimant = self._claimants.get(queue) or self._claimants.setdefault(queue, _Claimant())
             # A queue shares only its first shape, which bounds the copies by twice the queues.
-            if claimant.first_shapes.setdefault((kernel, each.group), shape) != shape:
+            if claimant.first_shapes.setdefault((kernel, group), shape) != shape:
                 shape = None
-            for number in itertools.count():
-                key = (kernel, each.group, number)
-                if self._take(queue, claimant, key, shape):
-                    break
+            number = 0
+            while not self._take(queue, claimant, (kernel, group, number), shape):
+                number += 1
             return number
 
     def claims_of(self, queue: int) -> set[Hashable]:
@@ -74,6 +73,8 @@ class Copies:
 
     def _take(self, queue: int, claimant: _Claimant, key: Hashable, shape: Shape) -> bool:
         use = self._uses.get(key)
+        if use is not None and use.shape is None and queue in use.queues:
+            return True
         if use is not None and (shape is None or use.shape != shape):
             while other := next((each for each in use.queues if each != queue), None):
                 if not self._is_idle(other):

@@ -6,8 +6,11 @@ from hetero_opencl._ranges import MAX_OFFSET, Range
 SMALL_GRID = 65535
 """PoCL compiles a second binary for ranges narrower than this. It looks at x and y only."""
 
-SEE_WHOLE_RANGE = frozenset({"get_global_size", "get_global_offset", "get_global_linear_id"})
-SEE_ALL_GROUPS = SEE_WHOLE_RANGE | {"get_group_id", "get_num_groups"}
+SEE_THE_RANGE = frozenset(
+    {"get_global_size", "get_global_offset", "get_global_linear_id"}
+    | {"get_group_id", "get_num_groups"}
+)
+"""The built-ins that tell a part of a launch from the whole."""
 
 
 def _replacing(tag: str, **bodies: str) -> str:
@@ -85,4 +88,4 @@ def wide_values(each: Range, builtins: frozenset[str]) -> str:
 
 def copy_number(number: int) -> str:
     """Makes a program differ from the other copies of its text, even once it is preprocessed."""
-    return f"typedef int hetero_copy_{number};\n" if number else ""
+    return f"typedef int hetero_copy_{number};\n"
