@@ -1,6 +1,7 @@
 """Loads kernels."""
 
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import pyopencl as cl
 
@@ -40,6 +41,16 @@ class Kernel:
                 entry = self.module.new_entry(self.device, self.signature.name, prelude)
                 self._variants.setdefault(prelude, Variant(self.device, entry))
         return self._variants[prelude]
+
+    @cached_property
+    def can_be_disguised(self) -> bool:
+        """Not with OpenCL C 2.0's global variables, of which a variant would have its own."""
+        with _api.translated():
+            ask = partial(self.variant().entry.native.program.get_build_info, self.device.built_for)
+            query = cl.program_build_info
+            is_later = "-cl-std=CL1" not in ask(query.OPTIONS)
+            has_variables = is_later and ask(query.GLOBAL_VARIABLE_TOTAL_SIZE)
+        return not has_variables and "get_global_linear_id" not in self.signature.builtins
 
 
 def load_kernel(device: Device, module: Module, signature: Signature) -> KernelInfo:

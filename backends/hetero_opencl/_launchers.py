@@ -1,7 +1,6 @@
 """Prepares launches: the ranges to enqueue, and the variant of the kernel that runs each."""
 
 from functools import partial
-from typing import Any
 
 from hetero.backend import Grid, InvalidValueError, Launcher
 from hetero_opencl import _native, _preludes, _ranges
@@ -56,12 +55,12 @@ def _claim(
     dimensions: int,
     parts: Parts,
     queue: int,
-) -> tuple[_native.Launch, set[Any]]:
+) -> tuple[_native.Launch, set[bool]]:
     claimed = []
     for each, prelude in parts:
         number = copies.claim(queue, kernel.identity, each)
         claimed.append((each, _preludes.copy_number(number) + prelude if number else prelude))
-    return _launch(kernel, grid, memory, dimensions, claimed), copies.claims_of(queue)
+    return _launch(kernel, grid, memory, dimensions, claimed), copies.standing_of(queue)
 
 
 def _plan(kernel: Kernel, grid: Grid) -> tuple[int, Parts]:
@@ -93,7 +92,7 @@ def _group_limits(kernel: Kernel, prelude: str = "") -> tuple[tuple[int, ...], i
 
 def _disguised(kernel: Kernel, grid: Grid, axis: int) -> tuple[str, list[Range]]:
     """A split that the kernel cannot see, or else no split."""
-    if _ranges.can_disguise(grid, axis) and "get_global_linear_id" not in kernel.signature.builtins:
+    if _ranges.can_disguise(grid, axis) and kernel.can_be_disguised:
         prelude = _preludes.disguise(grid, axis)
         same_axis, ranges = _ranges.split(grid, *_group_limits(kernel, prelude))
         if same_axis == axis:

@@ -3,7 +3,6 @@
 import ctypes
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from hetero_opencl import _api
 from hetero_opencl._ranges import Range
@@ -71,9 +70,9 @@ class Launch:
 class LaunchByQueue:
     """`choose` gives a queue's launch, and a set: the choice stands until that is emptied."""
 
-    def __init__(self, choose: Callable[[int], tuple[Launch, set[Any]]]) -> None:
+    def __init__(self, choose: Callable[[int], tuple[Launch, set[bool]]]) -> None:
         self._choose = choose
-        self._choices: dict[int, tuple[Launch, set[Any]]] = {}
+        self._choices: dict[int, tuple[Launch, set[bool]]] = {}
 
     def enqueue(self, queue: int, block: bytearray) -> None:
         choice = self._choices.get(queue)

@@ -36,7 +36,16 @@ class _Use:
 class _Claimant:
     claims: set[Hashable] = field(default_factory=set)
     first_shapes: dict[Hashable, Shape] = field(default_factory=dict)
+    standing: set[bool] = field(default_factory=set)
+    """Emptied to make the queue claim again before its next launch."""
+    marker: int = 0
+    """An event that follows all its launches, if it has not claimed since."""
     questions: int = 0
+
+    def drop_marker(self) -> None:
+        marker, self.marker = self.marker, 0
+        if marker:
+            _api.release_event(marker)
 
 
 class Copies:
@@ -53,6 +62,9 @@ class Copies:
         shape: Shape = (offset == (0, 0, 0), x if x > y else y)
         with self._lock:
             claimant = self._claimants.get(queue) or self._claimants.setdefault(queue, _Claimant())
+            if not claimant.standing:
+                claimant.drop_marker()
+                claimant.standing = {True}
             # A queue shares only its first shape, which bounds the copies by twice the queues.
             if claimant.first_shapes.setdefault((kernel, group), shape) != shape:
                 shape = None
@@ -61,9 +73,9 @@ class Copies:
                 number += 1
             return number
 
-    def claims_of(self, queue: int) -> set[Hashable]:
-        """A set that is emptied when the queue's claims so far lapse."""
-        return self._claimants[queue].claims
+    def standing_of(self, queue: int) -> set[bool]:
+        """The queue may launch as it has claimed so far, until this set is emptied."""
+        return self._claimants[queue].standing
 
     def forget(self, queue: int) -> None:
         with self._lock:
@@ -87,29 +99,31 @@ class Copies:
 
     def _lapse(self, queue: int) -> None:
         claimant = self._claimants[queue]
-        claims, claimant.claims, claimant.first_shapes = claimant.claims, set(), {}
-        keys = list(claims)
-        claims.clear()
-        for key in keys:
+        claimant.standing.clear()
+        claimant.drop_marker()
+        claimant.first_shapes.clear()
+        for key in claimant.claims:
             if use := self._uses.get(key):
                 use.queues.discard(queue)
                 if not use.queues:
                     del self._uses[key]
+        claimant.claims.clear()
 
     def _is_idle(self, queue: int) -> bool:
         claimant = self._claimants[queue]
-        if claimant.questions >= _MAX_QUESTIONS:
-            return False
-        claimant.questions += 1
-        marker = ctypes.c_void_p()
-        status = _api.enqueue_marker(queue, 0, None, ctypes.byref(marker))
-        _api.check(status, "clEnqueueMarkerWithWaitList")
-        try:
-            deadline = time.perf_counter() + _PATIENCE_SECONDS
-            while not _api.is_complete(marker.value or 0):
-                if time.perf_counter() > deadline:
-                    return False
-                time.sleep(0)
-            return True
-        finally:
-            _api.release_event(marker)
+        deadline = time.perf_counter()
+        if not claimant.marker:
+            if claimant.questions >= _MAX_QUESTIONS:
+                return False
+            claimant.questions += 1
+            claimant.standing.clear()
+            marker = ctypes.c_void_p()
+            status = _api.enqueue_marker(queue, 0, None, ctypes.byref(marker))
+            _api.check(status, "clEnqueueMarkerWithWaitList")
+            claimant.marker = marker.value or 0
+            deadline += _PATIENCE_SECONDS
+        while not _api.is_complete(claimant.marker):
+            if time.perf_counter() > deadline:
+                return False
+            time.sleep(0)
+        return True

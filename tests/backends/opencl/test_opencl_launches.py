@@ -112,6 +112,20 @@ def test_so_does_one_with_no_group(pocl, queue, monkeypatch):
     assert (out.numpy() == out.size).all()
 
 
+@pytest.mark.per_driver
+def test_a_launch_of_a_prime_size_sees_its_programs_variables(opencl, queue):
+    if "Intel" not in opencl.platform.name:
+        pytest.skip("this driver has no global variables")
+    source = """
+        global int state;
+        kernel void set(void) { state = 5; }
+        kernel void get(global int *out) { out[get_global_id(0)] = state + get_global_size(0); }"""
+    program, out = hetero.Program(source, options=["-cl-std=CL2.0"]), queue.zeros(1_000_003, "i4")
+    queue.launch(program.kernel("set"), size=1)
+    queue.launch(program.kernel("get"), out, size=out.size)
+    assert (out.numpy() == 5 + out.size).all()
+
+
 @pytest.mark.slow
 def test_more_groups_than_32_bits_can_count(pocl, queue):
     out = queue.zeros(2, "i4")

@@ -1,6 +1,14 @@
-"""Uses that would make PoCL end the process, so each runs in a process of its own."""
+"""Uses that would make PoCL end the process, so those that launch run in one of their own."""
 
+import random
+from collections import defaultdict
+
+import pyopencl as cl
 import pytest
+
+import hetero
+from hetero_opencl._pocl_copies import Copies
+from hetero_opencl._ranges import Range
 
 pytestmark = pytest.mark.per_driver
 
@@ -117,3 +125,25 @@ def test_a_cache_with_no_room_is_an_error_that_passes(run_python, pocl, tmp_path
     cache = str(tmp_path / "cache")
     errors = succeeds(run_python(PUT + script, HETERO_DEVICE=pocl.id, POCL_CACHE_DIR=cache))
     assert errors.count(f"PoCL cannot write to its cache folder {cache}") == 2
+
+
+def test_claims_never_let_unlike_ranges_meet_and_need_few_copies(pocl):
+    native = cl.CommandQueue.from_int_ptr((own := hetero.Queue(pocl)).native_handle)
+    queues, gate = [cl.CommandQueue(native.context) for _ in range(4)], cl.UserEvent(native.context)
+    copies, generator, users = Copies(), random.Random(0), defaultdict(set)
+    try:
+        for queue in queues:
+            cl.enqueue_barrier(queue, wait_for=[gate])  # so that none is idle
+        for _ in range(300):
+            queue = generator.choice(queues).int_ptr
+            shape = ((generator.choice([0, 64]), 0, 0), (generator.choice([64, 128, 192]), 1, 1))
+            users[copies.claim(queue, "k", Range(*shape, (64, 1, 1)))].add((queue, shape))
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    for queue in queues:
+        queue.finish()
+        copies.forget(queue.int_ptr)
+    for used in users.values():
+        assert 1 in (len({queue for queue, _ in used}), len({shape for _, shape in used}))
+    assert len(users) <= 2 * len(queues)
+    assert copies.claim(own.native_handle, "k", Range((0, 0, 0), (640, 1, 1), (64, 1, 1))) == 0
