@@ -27,7 +27,7 @@ from hetero._driver import shutdown as _shutdown
 from hetero._driver.event import Event
 from hetero._driver.profile import Profile, ProfileRecord, profile
 from hetero._launch.packers import Local, ReadOnly
-from hetero._memory import foreign as _foreign
+from hetero._memory import hook as _hook
 from hetero._memory.addresses import get_pointer_device, get_pointer_type
 from hetero._memory.array import Array
 from hetero._memory.foreign import from_dlpack
@@ -89,16 +89,16 @@ __all__ = [
 ]
 
 
-def _load_interop() -> _foreign.Interop:
+def _load_interop() -> _hook.Interop:
     from hetero import _interop
 
     return _interop
 
 
-_foreign.hook.context_type = Context
-_foreign.hook.to_numpy = _host_access.to_numpy
-_foreign.hook.duplicate = _duplicates.duplicate
-_foreign.hook.load_interop = _load_interop
+_hook.hook.context_type = Context
+_hook.hook.to_numpy = _host_access.to_numpy
+_hook.hook.duplicate = _duplicates.duplicate
+_hook.hook.load_interop = _load_interop
 _shutdown.watch_process()
 
 _restore = _pickling.restore

@@ -63,3 +63,4 @@ class _OldModules:
 
 def install() -> None:
     sys.meta_path.append(_OldModules())
+    _OldModules().exec_module(sys.modules["hetero._contract"])  # a module then, and a folder now

@@ -47,7 +47,7 @@ from hetero._opencl_c import translate as translate_opencl_c
 from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
 
 hookimpl = pluggy.HookimplMarker("hetero")
-"""Marks a plugin's hooks: `hetero_backends()`, which returns a list of `Backend` objects."""
+"""Marks a plugin's hooks: `hetero_backends()`, and the optional `hetero_driver_is_running()`."""
 
 __all__ = [
     "API_VERSION",

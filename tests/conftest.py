@@ -19,6 +19,8 @@ for _variable in ("HETERO_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"):
 # A shell's background job ignores Ctrl-C, and so would its children, which some tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+_CHECKS_OF_INPUT = ("test_inputs", "test_options", "test_refusals")
+
 
 def devices_under_test():
     found = []
@@ -31,7 +33,8 @@ def devices_under_test():
 @pytest.hookimpl(tryfirst=True)  # before -m is applied
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name in ("opencl_c", "algorithms"):
+        computes = item.path.parent.name in ("opencl_c", "algorithms")
+        if computes and "device" in item.fixturenames and item.path.stem not in _CHECKS_OF_INPUT:
             item.add_marker("per_driver")
 
 
@@ -77,4 +80,4 @@ def gpu(lacking):
     try:
         return hetero.select_device("cuda")
     except hetero.DeviceNotFoundError as error:
-        return lacking(f"needs an NVIDIA GPU: {error}")
+        return lacking("needs an NVIDIA GPU" if lacking is pytest.skip else str(error))

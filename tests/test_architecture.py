@@ -12,8 +12,8 @@ from hetero._queues import submitter
 
 PACKAGE = Path(hetero.__file__).parent
 SOURCES = sorted(set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("conformance/_tests/*.py")))
-# Named tuples, locks and the C library spell their public names so.
-OTHERS_NAMES = {"_asdict", "_fields", "_replace", "_at_fork_reinit", "_exit"}
+# Named tuples, locks, `sys` and the C library spell their public names so.
+OTHERS_NAMES = {"_asdict", "_fields", "_replace", "_at_fork_reinit", "_exit", "_getframe"}
 
 HOT_MODULES = """
     _base.lock _base.raw_memory _driver.operation _driver.timeline
@@ -67,7 +67,7 @@ def test_the_hot_path_is_compiled_whole_or_not_at_all():
 def test_the_core_loads_no_vendors_library():
     pattern = re.compile(r"libcuda|libOpenCL|\bcuda_ordinal\b")
     found = [path.name for path in SOURCES if pattern.search(path.read_text(encoding="utf-8"))]
-    assert found == ["records.py"]  # the contract keeps the field
+    assert found == ["records.py", "hardware.py"]  # the field of old, and what reads it
 
 
 @pytest.mark.parametrize(
@@ -75,12 +75,12 @@ def test_the_core_loads_no_vendors_library():
     [
         (
             lambda queue: queue.empty(1, "u1"),
-            "context device dtype kind nbytes ndim numpy ptr reshape shape size view",
+            "context device dtype item kind nbytes ndim numpy ptr reshape shape size view",
         ),
         (
             lambda queue: queue,
-            "auto_order capture context copy device empty fill full launch native_handle record "
-            "replay to_device wait wait_for zeros",
+            "auto_order capture context copy device empty empty_like fill full launch "
+            "native_handle record replay to_device wait wait_for zeros zeros_like",
         ),
         (
             lambda queue: hetero.Program("__kernel void k() {}").kernel("k"),

@@ -213,7 +213,10 @@ def _compiler(target: str) -> str:
 def _device_info(gpu: Gpu) -> DeviceInfo:
     aspects = {"fp64"}
     if len(gpu.groups) > 1:
-        aspects |= {"partition", "isolated_partition"}
+        aspects.add("partition")
+        # Under the Multi-Process Service, the driver may give a slice more SMs than it asked for.
+        if not gpu.attribute("MPS_ENABLED"):
+            aspects.add("isolated_partition")
     # Without concurrent access, touching managed memory while any kernel runs is a crash.
     if gpu.attribute("CONCURRENT_MANAGED_ACCESS"):
         aspects.add("usm_shared")

@@ -1,4 +1,4 @@
-"""The contract's operations. A device is a tuple of CPUs, a queue a thread, an event a Future."""
+"""The contract's operations. A device is a tuple of CPUs, a queue a thread, an event a Task."""
 
 import ctypes
 import os
@@ -6,7 +6,6 @@ import platform
 import sys
 import time
 from collections.abc import Callable, Sequence
-from concurrent import futures
 from functools import partial
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from hetero.backend import (
     OPENCL_C_MACROS,
     Backend,
+    BackendError,
     BackendUnavailableError,
     Capability,
     DeviceInfo,
@@ -28,10 +28,9 @@ from hetero.backend import (
 )
 from hetero_host._compiler import LOCAL_MEMORY_BYTES, Compiler
 from hetero_host._kernel import MAX_GROUP_SIZE, Kernel, Module, Schedule, libc
-from hetero_host._threads import Lane
+from hetero_host._threads import Lane, Task, is_on_a_lane
 
 Cpus = tuple[int, ...]
-Event = futures.Future[float]
 
 
 class HostBackend(Backend):
@@ -90,24 +89,32 @@ class HostBackend(Backend):
         memory = np.ctypeslib.as_array(ctypes.cast(dst, ctypes.POINTER(ctypes.c_uint8)), (nbytes,))
         self._enqueue(queue, partial(np.copyto, memory.view(dtype), np.frombuffer(pattern, dtype)))
 
-    def record(self, queue: Lane, timed: bool) -> Event:
+    def record(self, queue: Lane, timed: bool) -> Task:
         return queue.submit(time.perf_counter)
 
-    def is_done(self, event: Event) -> bool:
-        done = event.done()  # read first: a fault is noted before any later event is done
+    def is_done(self, event: Task) -> bool:
+        done = event.done  # read first: a fault is noted before any later event is done
         if self._fault:
             raise DeviceLostError(f"a command failed: {self._fault!r}")
         return done
 
-    def wait(self, event: Event, seconds: float) -> bool:
-        futures.wait([event], seconds)
+    def wait(self, event: Task, seconds: float) -> bool:
+        if is_on_a_lane() and not event.done:
+            raise BackendError(
+                "Python is running this finalizer on one of the host backend's own threads, where "
+                "a wait would never end: wait outside the finalizer"
+            )
+        event.wait(seconds)
         return self.is_done(event)
 
-    def wait_for(self, queue: Lane, event: Event) -> None:
+    def wait_for(self, queue: Lane, event: Task) -> None:
         queue.submit(event.result)
 
-    def elapsed(self, earlier: Event, later: Event) -> float:
-        return later.result() - earlier.result()
+    def elapsed(self, earlier: Task, later: Task) -> float:
+        return float(later.result() - earlier.result())
+
+    def can_exit(self, device: Cpus) -> bool:
+        return True
 
     def compile(self, device: Cpus, source: Source) -> bytes:
         return self._compiler.compile(source)

@@ -46,7 +46,7 @@ cdef class Lock:
 
     cpdef release(self):
         if not self._depth or self._owner != PyThread_get_thread_ident():
-            return  # after an `acquire` that Ctrl-C cut short, inside the caller's `try`
+            raise RuntimeError("cannot release un-acquired lock")
         self._depth -= 1
         if not self._depth and self._gate_is_closed:
             self._gate_is_closed = False

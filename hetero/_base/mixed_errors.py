@@ -27,3 +27,7 @@ class IndexingError(_Tagged, InvalidValueError, IndexError, tag="indexing error"
 
 class SharingError(_Tagged, InvalidValueError, BufferError, tag="sharing error"):
     """Memory cannot be shared as asked. DLPack's callers catch `BufferError`."""
+
+
+class NotANumberError(_Tagged, InvalidValueError, TypeError, tag="number error"):
+    """An Array was taken for a number. NumPy raises either of these for that."""

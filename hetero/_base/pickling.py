@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from hetero._base.errors import InvalidValueError
+from hetero._base.unopened import Unopened, reason_to_leave_unopened
 
 FORMAT_VERSION = 2
 """Version 1 had no entry point: `hetero._old_pickles` opens it."""
@@ -20,10 +21,12 @@ _restorers: dict[str, Callable[..., Any]] = {}
 
 def publish(public_module: dict[str, Any]) -> None:
     """Makes pickles and tracebacks name a module's classes and functions as users import them."""
-    for public in map(public_module.get, public_module["__all__"]):
+    for name in public_module["__all__"]:
+        public = public_module[name]
         if str(getattr(public, "__module__", "")).startswith("hetero._"):
             with suppress(TypeError):  # a compiled class cannot be changed
                 public.__module__ = public_module["__name__"]
+                public.__name__ = public.__qualname__ = name
 
 
 def restores(tag: str) -> Callable[[Restorer], Restorer]:
@@ -47,6 +50,8 @@ def restore(version: int, tag: str, *state: object) -> Any:
             f"this {tag} was pickled by a later hetero (format {version}; this one reads up to "
             f"{FORMAT_VERSION}): upgrade hetero to open it"
         )
+    if tag in ("Array", "Device") and (reason := reason_to_leave_unopened()):
+        return Unopened(tag, (restore, (version, tag, *state)), reason)
     return _restorers[tag](*state)
 
 

@@ -10,6 +10,11 @@ from weakref import WeakSet
 from hetero._base.errors import BackendError
 from hetero._base.lock import Lock
 
+FORK_ADVICE = (
+    "this process was forked after its parent used hetero, and drivers do not survive "
+    "a fork: start it with 'spawn', as in multiprocessing.get_context('spawn')"
+)
+
 driver_calls: list[None] = []
 """One entry for each driver call in progress; a list, since appending and popping are atomic."""
 
@@ -30,14 +35,16 @@ def new_lock() -> Lock:
     return lock
 
 
+def is_forked() -> bool:
+    """Whether this process has inherited drivers, which do not work in it."""
+    return _forked
+
+
 def check_process() -> None:
     """Raises unless this process and thread may call a driver."""
     global _drivers_touched
     if _forked:
-        raise BackendError(
-            "this process was forked after its parent used hetero, and drivers do not survive "
-            "a fork: start it with 'spawn', as in multiprocessing.get_context('spawn')"
-        )
+        raise BackendError(FORK_ADVICE)
     _end_thread_if_exiting()
     _drivers_touched = True
 

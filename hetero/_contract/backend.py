@@ -152,6 +152,10 @@ class Backend(ABC):
         """Holds the queue until all that any library has enqueued on its root so far is done."""
         raise FeatureNotSupportedError(f"the {self.name} backend cannot wait for other libraries")
 
+    def can_exit(self, device: Handle) -> bool:
+        """Whether C's exit handlers may run under the unfinished work of a root on the CPU."""
+        return False
+
     def known_failures(self, device: Handle) -> Mapping[str, str]:
         """The conformance tests that fail on a root and its slices: name (or glob) to reason."""
         return {}

@@ -80,7 +80,11 @@ def _add(backend: Any) -> None:
 
 def is_a_driver_running() -> bool:
     """Whether a plugin says that another library has started its driver. This starts nothing."""
-    return any(probe() for probe in _probes())
+    for probe in _probes():
+        with suppress(Exception):  # a plugin that cannot tell must not spoil every pointer query
+            if probe():
+                return True
+    return False
 
 
 @cache

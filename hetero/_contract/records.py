@@ -46,13 +46,9 @@ class DeviceInfo:
     The backend then needs `FOREIGN_MEMORY`, `native_handle`, `foreign_queue` and `wait_for_device`.
     """
     cuda_ordinal: int | None = None
-    """Another way to write `dlpack_device=(2, cuda_ordinal)`."""
+    """Where `dlpack_device` is None, this stands for `(2, cuda_ordinal)`."""
     max_allocation_bytes: int | None = None
     """The most that one allocation may take, where the driver has such a limit."""
-
-    def __post_init__(self) -> None:
-        if self.cuda_ordinal is not None:
-            object.__setattr__(self, "dlpack_device", (DLPACK_CUDA, self.cuda_ordinal))
 
 
 @dataclass(frozen=True)
@@ -113,5 +109,5 @@ class Pointer(NamedTuple):
     """With `nbytes`, what the kernel may use: an Array's own bytes, or an address's allocation."""
     nbytes: int
     writes: bool
-    allocation: int | None
+    base: int | None
     """What `Backend.allocate` returned for these bytes; None if another library owns them."""

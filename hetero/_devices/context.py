@@ -46,6 +46,7 @@ class Context:
         self.platform = self._devices[0].platform
         self._driver = hardware_of(self._devices[0]).driver
         self._pools: dict[tuple[Device, MemoryKind], Pool] = {}
+        self._tokens: list[object] = []
 
     @property
     def devices(self) -> list[Device]:
@@ -71,7 +72,7 @@ class Context:
         check_process()
         for (root, _), pool in list(self._pools.items()):
             reserve_of(root).trim(pool)
-        self._driver.run_chores()
+        self._driver.run_chores(retry_all=True)
 
     def __reduce__(self) -> str:
         raise InvalidValueError("a Context belongs to one process: send its devices instead")
@@ -93,5 +94,5 @@ def pool_of(context: Context, device: Device, kind: object) -> Pool:
         if key not in context._pools:
             pool = context._pools[key] = Pool(hardware_of(device), key[1])
             reserve.pools.add(pool)
-            context._driver.after_drop(context, partial(reserve.retire, pool))
+            context._tokens.append(context._driver.token_for(partial(reserve.retire, pool)))
         return context._pools[key]

@@ -1,6 +1,7 @@
 """A backend's handles from their last use, often in a finalizer, to their release."""
 
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from hetero._contract.records import Handle
@@ -20,11 +21,15 @@ class DeadHandles:
         """Released when the next event is recorded, which lets a backend reuse them."""
         self.others: list[Handle] = []
 
-    def add(self, handle: Handle) -> None:
-        """Takes a queue, module or graph. Safe in a finalizer."""
+    def token_for(self, handle: Handle) -> object:
+        """A queue, module or graph is released some time after the token's holder has gone."""
+        return self._hardware.driver.token_for(partial(self._add, handle))
+
+    def _add(self, handle: Handle) -> bool:
         self.others.append(handle)
-        if len(self.others) % 32 == 1:  # one chore serves all, unless interrupted
-            self._hardware.driver.chores.append(self._release)
+        if not self._release() and len(self.others) % 32 == 1:  # one chore serves many
+            self._hardware.driver.defer(self._release)
+        return True
 
     def _release(self) -> bool:
         """Prefers an idle moment, since a driver may wait for all its work to unload a module."""
@@ -43,8 +48,4 @@ class OwnedHandle:
 
     def __init__(self, dead: DeadHandles, handle: Handle) -> None:
         self.handle = handle
-        self._dead = dead
-
-    def __del__(self) -> None:
-        if hasattr(self, "_dead"):  # not if Ctrl-C cut the constructor short
-            self._dead.add(self.handle)
+        self._token = dead.token_for(handle)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from hetero._base.process import driver_calls
 from hetero._contract.capabilities import Capability
-from hetero._contract.records import DeviceInfo
+from hetero._contract.records import DLPACK_CUDA, DeviceInfo
 from hetero._driver.driver import Driver
 from hetero._driver.handles import DeadHandles
 from hetero._driver.health import Health
@@ -28,7 +28,10 @@ class Hardware:
         can_time = Capability.TIMING in driver.capabilities
         self.aspects = frozenset(info.aspects) | ({"timing"} if can_time else set())
         self.stages_copies = "usm_host" in info.aspects and not info.uses_host_memory
-        self.dlpack_type = info.dlpack_device[0] if info.dlpack_device else None
+        self.dlpack_device = info.dlpack_device
+        if info.dlpack_device is None and info.cuda_ordinal is not None:
+            self.dlpack_device = DLPACK_CUDA, info.cuda_ordinal
+        self.dlpack_type = self.dlpack_device[0] if self.dlpack_device else None
         self.timelines: set[Timeline] = set()
         self.health = Health(driver, device_id, self.timelines)
         self.dead = DeadHandles(self)

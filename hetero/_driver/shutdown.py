@@ -37,7 +37,7 @@ def _before_exit() -> None:
         running = [hardware for hardware in all_hardware if not finish(hardware, deadline)]
     except KeyboardInterrupt:
         running = all_hardware
-    if driver_calls or any(hardware.info.uses_host_memory for hardware in running):
+    if driver_calls or not all(map(_can_exit, running)):
         _skip_native_exit_handlers()  # they would pull a compiler from under a driver's thread
 
 
@@ -51,8 +51,17 @@ def finish(hardware: Hardware, deadline: float) -> bool:
     return True
 
 
+def _can_exit(hardware: Hardware) -> bool:
+    try:
+        info = hardware.info
+        return not info.uses_host_memory or hardware.call(hardware.backend.can_exit, info.handle)
+    except HeteroError:
+        return False
+
+
 def _skip_native_exit_handlers() -> None:
-    """Python still shuts down in full; then the newest handler, `_exit`, ends the process."""
+    """Python still shuts down in full; then the newest handlers flush C's files and end it all."""
     libc = ctypes.CDLL(None)
     if hasattr(libc, "on_exit"):
         libc.on_exit(libc._exit, None)
+        libc["__cxa_atexit"](libc.fflush, None, None)

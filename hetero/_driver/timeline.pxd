@@ -12,7 +12,7 @@ cdef class Marker:
     cdef readonly int64_t serial
     cdef readonly object event
     cdef readonly list held
-    cdef list _dead_events
+    cdef object _on_drop
 
 
 @cython.final
@@ -41,7 +41,7 @@ cdef class Timeline:
     cpdef follow(self, Timeline other, int64_t serial)
     @cython.locals(marker=Marker)
     cpdef wait(self, int64_t serial, object timeout=*)
-    cdef bint _drain(self) except -1
+    cdef bint _drain(self, object queue) except -1
     cpdef finish(self, object timeout)
     @cython.locals(behind=int64_t)
     cpdef checkpoint(self)

@@ -8,6 +8,7 @@ import time
 from collections import deque
 
 from hetero._base.errors import WaitTimeoutError
+from hetero._base.finalizers import OnDrop
 from hetero._base.process import driver_calls
 from hetero._contract.records import Handle
 from hetero._driver.handles import OwnedHandle
@@ -25,10 +26,7 @@ class Marker:
         self.serial = serial
         self.event = event
         self.held: list[Operation | Marker] = []
-        self._dead_events = dead_events
-
-    def __del__(self) -> None:
-        self._dead_events.append(self.event)
+        self._on_drop = OnDrop(dead_events.append, event)
 
 
 class Timeline:
@@ -38,7 +36,7 @@ class Timeline:
         self.device_id = device_id
         self._backend = hardware.backend
         self.handle = hardware.call(self._backend.create_queue, device_handle)
-        self._owned = OwnedHandle(hardware.dead, self.handle)
+        self._owned: OwnedHandle | None = OwnedHandle(hardware.dead, self.handle)
         self.exposed = False  # whether other libraries may enqueue work that we do not number
         self.submitted = 0
         self.completed = 0
@@ -161,8 +159,8 @@ class Timeline:
         if serial <= self.completed:
             return
         with self.lock:  # ensures that the command has reached the driver
-            may_drain = serial == self.submitted and serial > self.marked
-        if not (may_drain and self._drain()):
+            owned = self._owned if self.marked < serial == self.submitted else None
+        if owned is None or not self._drain(owned):
             with self.lock:
                 if serial <= self.completed:
                     return
@@ -172,11 +170,11 @@ class Timeline:
         with self.lock:
             self._complete(serial)
 
-    def _drain(self) -> bool:
+    def _drain(self, queue: OwnedHandle) -> bool:
         """`Hardware.call`, written out since short waits are a hot path."""
         try:
             _driver_calls.append(None)
-            return self._backend.drain(self.handle)
+            return self._backend.drain(queue.handle)
         except Exception as error:
             raise self.hardware.health.explain(error)  # noqa: B904 (`explain` sets the cause)
         finally:
@@ -218,7 +216,9 @@ class Timeline:
         """The chore that forgets a dropped queue once its work is done."""
         if not self.has_reached(self.submitted):
             return False
-        self.hardware.timelines.discard(self)
+        with self.lock:
+            self.hardware.timelines.discard(self)
+            self._owned = None  # Arrays and Events may refer to the timeline for long
         return True
 
     def unfinished_kernels(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Shares memory with other libraries. It is loaded on first use, as `foreign.Interop`."""
+"""Shares memory with other libraries. It is loaded on first use, as `hook.Interop`."""
 
 from hetero._interop.exporting import cuda_array_interface, dlpack_device, to_dlpack, to_ndarray
 from hetero._interop.importing import as_argument, as_side, import_array

@@ -22,13 +22,13 @@ MANAGED_TYPES = {CUDA: CUDA_MANAGED}
 DEVICES_OF_MANAGED = {managed: device for device, managed in MANAGED_TYPES.items()}
 DEFAULT_STREAMS = {CUDA: 1, ROCM: 0}
 
-Place = tuple[int, int | None]
+TypeAndId = tuple[int, int | None]
 """A device's type and id. An array interface gives no id."""
 HOST = (CPU, 0)
 
 
 class Offer(NamedTuple):
-    """Contiguous memory, which lives as long as `keep`."""
+    """Memory that lives as long as `keep`."""
 
     address: int
     shape: tuple[int, ...]
@@ -38,6 +38,8 @@ class Offer(NamedTuple):
     keep: object
     stream: int | None = None
     """The stream that the consumer still has to wait for."""
+    strides: tuple[int, ...] | None = None
+    """In bytes; None means C order."""
 
 
 def declined(error: Exception) -> SharingError:

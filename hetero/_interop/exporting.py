@@ -16,6 +16,7 @@ from hetero._memory.allocation import allocation_of
 from hetero._memory.array import Array, cede, is_read_only
 from hetero._queues.duplicates import duplicate
 from hetero._queues.host_access import host_bytes, is_host_accessible
+from hetero._queues.recording import check_not_captured
 from hetero._queues.spare import spare_queue
 
 _NUMPY_HAS_VERSIONED_CAPSULES = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
@@ -23,7 +24,7 @@ _NUMPY_HAS_VERSIONED_CAPSULES = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 def dlpack_device(array: Array) -> tuple[int, int]:
     """Pinned memory goes as the CPU's, as PyTorch's does: few libraries take its own code."""
-    own = allocation_of(array).hardware.info.dlpack_device
+    own = allocation_of(array).hardware.dlpack_device
     if own is None or array.kind is MemoryKind.HOST:
         return HOST if is_host_accessible(array) else (dlpack.OTHER_DEVICE, 0)
     if array.kind is MemoryKind.SHARED:
@@ -40,7 +41,8 @@ def to_dlpack(array: Array, stream: Any, max_version: Any, dl_device: Any, copy:
     in_place = target in _places(array)
     if not in_place and (target != HOST or copy is False):
         raise SharingError(
-            f"{array} cannot be shared as DLPack device {target} without a copy: use array.numpy()"
+            f"{array!r} cannot be shared as DLPack device {target} without a copy: "
+            "use array.numpy()"
         )
     stream = _consumer_stream(stream, target[0])
     if target == HOST and (copy or not in_place):
@@ -49,7 +51,7 @@ def to_dlpack(array: Array, stream: Any, max_version: Any, dl_device: Any, copy:
         array = duplicate(array)
     if is_read_only(array) and not versioned:
         raise SharingError(
-            f"{array} is read-only, which takes DLPack 1.0 and NumPy 2.1 to say: ask for a copy"
+            f"{array!r} is read-only, which takes DLPack 1.0 and NumPy 2.1 to say: ask for a copy"
         )
     _hand_over(array, stream)
     flags = dlpack.READ_ONLY * is_read_only(array) | dlpack.IS_COPIED * bool(copy)
@@ -67,7 +69,7 @@ def _as_pair(value: Any, what: str) -> tuple[int, int]:
 
 def _places(array: Array) -> list[tuple[int, int]]:
     """The DLPack devices that the memory can pass for."""
-    own = allocation_of(array).hardware.info.dlpack_device
+    own = allocation_of(array).hardware.dlpack_device
     places = [HOST] if is_host_accessible(array) else []
     return places if own is None else [*places, own, dlpack_device(array)]
 
@@ -93,11 +95,12 @@ def _hand_over(array: Array, stream: int | None) -> None:
     """A consumer may write, so it waits for our readers too."""
     hardware = allocation_of(array).hardware
     hardware.health.check()
+    check_not_captured(array)
     if stream != NO_STREAM:
         streams.hand_over(stream, hardware, array, not is_read_only(array))
     if array.nbytes and hardware.dlpack_type is not None:
         # Made now, since making a queue while memory is short could fail.
-        guard = partial(streams.ExportGuard, spare_queue(array.device.root, "exports"))
+        guard = partial(streams.guard_export, spare_queue(array.device.root, "exports"))
         with hardware.driver.lock:
             cede(array, guard)
 
@@ -122,7 +125,7 @@ def _capsule(
 def cuda_array_interface(array: Array) -> dict[str, Any]:
     """Waits here instead of naming a stream, because PyTorch ignores the stream."""
     if allocation_of(array).hardware.dlpack_type != CUDA:
-        raise AttributeError(f"{array} is not CUDA memory, so has no __cuda_array_interface__")
+        raise AttributeError(f"{array!r} is not CUDA memory, so has no __cuda_array_interface__")
     _hand_over(array, None)
     return {
         "version": 3,

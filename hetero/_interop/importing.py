@@ -15,7 +15,8 @@ from hetero._interop.dlpack import HOST
 from hetero._launch.conversions import Refusal
 from hetero._memory.allocation import Region, allocation_of
 from hetero._memory.array import Array, borrowed_array
-from hetero._memory.foreign import Afterwards, is_tensor
+from hetero._memory.foreign import is_tensor
+from hetero._memory.hook import Afterwards
 from hetero._queues.queue import Queue, submitter_of
 from hetero._queues.submitter import Submitter
 
@@ -64,10 +65,10 @@ def as_side(obj: Any, queue: Submitter, afterwards: Afterwards) -> Array | np.nd
     """One side of a copy, which is ordered with its library's work as a launch is."""
     queue.check_usable("a copy with another library's array")
     with _naming(obj):
-        place = offers.locate(obj)
-        if place == HOST:
+        where = offers.locate(obj)
+        if where == HOST:
             return offers.host_view(obj)
-        is_near = place[0] == queue.hardware.dlpack_type
+        is_near = where[0] == queue.hardware.dlpack_type
         array, waiting, _ = _borrow(obj, queue if is_near else None)
     if waiting is not None:
         streams.note_arrival(waiting, array)
@@ -85,17 +86,17 @@ def _borrow(
     That queue is on the stream's own device. `followed` holds the streams waited for just now.
     """
     offer = pytorch.read_plain(obj)
-    place = offers.locate(obj) if offer is None else pytorch.locate(obj)
-    waiting = None if place == HOST else placing.queue_at(place, queue)
+    where = offers.locate(obj) if offer is None else pytorch.locate(obj)
+    waiting = None if where == HOST else placing.queue_at(where, queue)
     if offer is None:
         offer = offers.read(obj, None if waiting is None else waiting.timeline.native_handle())
-    allocation, keep = placing.place(offer, queue, waiting)
+    allocation, keep = placing.record_of(offer, queue, waiting)
     region = Region(allocation, offer.address if offer.nbytes else 0, offer.nbytes)
     array = borrowed_array(region, offer.shape, offer.dtype, offer.read_only, keep)
     if waiting is None or not offer.nbytes:
         return array, None, None
-    if place[1] is None:  # an array interface does not name its device
-        waiting = placing.queue_at(allocation_of(array).hardware.info.dlpack_device or place, queue)
+    if where[1] is None:  # an array interface does not name its device
+        waiting = placing.queue_at(allocation_of(array).hardware.dlpack_device or where, queue)
     if offer.stream is not None and (waiting.hardware, offer.stream) not in followed:
         streams.follow_stream(waiting.timeline, offer.stream)
     if queue is not None and queue is not waiting:

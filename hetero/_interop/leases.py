@@ -4,6 +4,7 @@ import sys
 import weakref
 from typing import Any, NamedTuple
 
+from hetero._base.finalizers import new_token
 from hetero._base.kinds import MemoryKind
 from hetero._base.mixed_errors import SharingError
 from hetero._devices.context import Context
@@ -34,7 +35,8 @@ class Lease:
         self.start, self.end = allocation.address, allocation.address + allocation.nbytes
         self.awaited: dict[Timeline, int] | None = None  # None while it is in use
         self._releaser = releaser_of(allocation.hardware.driver)
-        self._watcher = weakref.ref(allocation, self._end)
+        allocation.token = new_token()
+        self._watcher = weakref.ref(allocation.token, self._end)
 
     def _end(self, _: object, is_finalizing: Any = sys.is_finalizing) -> None:
         """Runs as a finalizer, so it neither blocks nor calls a driver."""

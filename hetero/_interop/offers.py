@@ -2,6 +2,9 @@
 
 import operator
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,52 +12,64 @@ import numpy as np
 from hetero._base.checks import as_layout, has_masked_elements
 from hetero._base.mixed_errors import SharingError
 from hetero._interop import dlpack, pytorch
-from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, HOST, Offer, Place, declined
+from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, HOST, Offer, TypeAndId, declined
 
 
-def locate(obj: Any) -> Place:
+def locate(obj: Any) -> TypeAndId:
     if isinstance(obj, np.ndarray):
         return HOST
     if not hasattr(obj, "__dlpack__"):
         return CUDA, None
-    try:
+    with _asking():
         device_type, number = obj.__dlpack_device__()
-    except Exception as error:
-        raise declined(error) from error
     if device_type in dlpack.HOST_TYPES:
         return HOST
     return dlpack.DEVICES_OF_MANAGED.get(device_type, int(device_type)), number
 
 
 def host_view(obj: Any) -> np.ndarray:
-    """In any layout, since a copy can gather it."""
-    try:
-        return np.from_dlpack(obj)
-    except Exception as error:
-        raise SharingError(f"NumPy cannot view it ({type(error).__name__}: {error})") from error
+    """In any layout, since a copy can gather it. NumPy would take a legacy capsule as read-only."""
+    with _asking():
+        offer = _read_capsule(obj, None, copy=None)
+    if not offer.nbytes:
+        return np.empty(offer.shape, offer.dtype)
+    interface: dict[str, Any] = {"version": 3, "shape": offer.shape, "strides": offer.strides}
+    interface |= {"typestr": f"|V{offer.dtype.itemsize}", "data": (offer.address, offer.read_only)}
+    exporter = SimpleNamespace(__array_interface__=interface, keep=offer.keep)
+    return np.asarray(exporter).view(offer.dtype)
 
 
 def read(obj: Any, stream: int | None) -> Offer:
-    """By DLPack, the producer makes `stream` wait for its work."""
+    """Contiguous memory. By DLPack, the producer makes `stream` wait for its work."""
     has_fields = getattr(getattr(obj, "dtype", None), "names", None)  # which DLPack cannot carry
-    try:
+    with _asking():
         if isinstance(obj, np.ndarray):
             if has_masked_elements(obj):
                 raise SharingError("it would lose its mask: use data.filled(value)")
             address, read_only = obj.__array_interface__["data"]
-            return _offer(address, obj.shape, obj.strides, obj.dtype, read_only, obj)
-        if has_fields or not hasattr(obj, "__dlpack__"):
-            return _read_cuda_interface(obj)
-        return _read_capsule(obj, stream)
+            offer = _offer(address, obj.shape, obj.strides, obj.dtype, read_only, obj)
+        elif has_fields or not hasattr(obj, "__dlpack__"):
+            offer = _read_cuda_interface(obj)
+        else:
+            offer = _read_capsule(obj, stream, copy=False)
+        if offer.nbytes and offer.strides is not None:
+            _check_contiguous(offer.shape, offer.strides, offer.dtype.itemsize)
+    return offer
+
+
+@contextmanager
+def _asking() -> Iterator[None]:
+    try:
+        yield
     except SharingError:
         raise
     except Exception as error:
         raise declined(error) from error
 
 
-def _read_capsule(obj: Any, stream: int | None) -> Offer:
+def _read_capsule(obj: Any, stream: int | None, copy: bool | None) -> Offer:
     try:
-        capsule = obj.__dlpack__(stream=stream, max_version=dlpack.VERSION, copy=False)
+        capsule = obj.__dlpack__(stream=stream, max_version=dlpack.VERSION, copy=copy)
     except TypeError:  # a producer from before DLPack 1.0
         capsule = obj.__dlpack__(stream=stream)
     tensor, header = dlpack.open_capsule(capsule)
@@ -97,15 +112,13 @@ def _read_cuda_interface(obj: Any) -> Offer:
 def _offer(
     address: int, shape: Any, strides: Any, dtype: np.dtype, read_only: bool, keep: object
 ) -> Offer:
-    """`strides` are in bytes; None means C order."""
     extents, native, nbytes = as_layout(tuple(shape), dtype)
     if native != dtype:
         raise SharingError(f"its dtype {dtype} has a foreign byte order: use queue.to_device")
     if nbytes and not address:
         raise SharingError("it has elements but no memory")
-    if nbytes and strides is not None:
-        _check_contiguous(extents, tuple(strides), dtype.itemsize)
-    return Offer(address, extents, native, nbytes, bool(read_only), keep)
+    steps = None if strides is None else tuple(strides)
+    return Offer(address, extents, native, nbytes, bool(read_only), keep, strides=steps)
 
 
 def _check_contiguous(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> None:

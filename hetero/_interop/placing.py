@@ -9,8 +9,9 @@ from hetero._contract.records import ForeignMemory
 from hetero._devices.device import Device, hardware_of
 from hetero._devices.platform import Platform, platforms_of, started_platforms
 from hetero._devices.selector import get_devices, select_device
+from hetero._driver.hardware import all_hardware
 from hetero._interop import leases
-from hetero._interop.dlpack import Offer, Place, memory_name
+from hetero._interop.dlpack import Offer, TypeAndId, memory_name
 from hetero._memory.addresses import find_allocation
 from hetero._memory.allocation import Allocation, allocation_of, new_allocation
 from hetero._memory.array import Array
@@ -18,29 +19,33 @@ from hetero._queues.spare import spare_queue
 from hetero._queues.submitter import Submitter
 
 _COPY_IT = "copy it with queue.to_device"
+_COPY_BY_HOST = "copy it to the host, then use queue.to_device"
+
+_finders: dict[Platform, None] = {}
 
 
-def queue_at(place: Place, queue: Submitter | None) -> Submitter:
+def queue_at(where: TypeAndId, queue: Submitter | None) -> Submitter:
     """The queue that is to wait for a producer: the user's own, if it is on that very device."""
-    device_type, number = place
+    device_type, number = where
     if queue is not None:
         if queue.hardware.dlpack_type != device_type:
-            name = memory_name(device_type)
-            raise SharingError(f"{queue.device.id} cannot use {name} in place: {_COPY_IT}")
-        if number is None or queue.hardware.info.dlpack_device == place:
+            is_served = any(each.dlpack_type == device_type for each in all_hardware)
+            name, advice = memory_name(device_type), _COPY_IT if is_served else _COPY_BY_HOST
+            raise SharingError(f"{queue.device.id} cannot use {name} in place: {advice}")
+        if number is None or queue.hardware.dlpack_device == where:
             return queue
     for platform in _start_finders() if queue is None else [queue.device.platform]:
         for root in platform.devices:
-            own = hardware_of(root).info.dlpack_device
+            own = hardware_of(root).dlpack_device
             if own is not None and own[0] == device_type and number in (None, own[1]):
                 return spare_queue(root, "imports")
     raise SharingError(
         f"it is {memory_name(device_type)}, and hetero has no such device (`hetero devices` says "
-        "why): copy it to the host, then use queue.to_device"
+        f"why): {_COPY_BY_HOST}"
     )
 
 
-def place(
+def record_of(
     offer: Offer, queue: Submitter | None, waiting: Submitter | None
 ) -> tuple[Allocation, object]:
     """The offer's record, and what an Array of it must keep alive. Host memory has no `waiting`."""
@@ -94,9 +99,6 @@ def check_reach(array: Array, queue: Submitter) -> None:
         raise SharingError(
             f"it is hetero's memory, of another context than the queue's: {_COPY_IT}"
         )
-
-
-_finders: dict[Platform, None] = {}
 
 
 def _start_finders() -> list[Platform]:

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, DTYPES, Offer, Place, declined
+from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, DTYPES, Offer, TypeAndId, declined
 
 _DTYPES = {f"torch.{(dtype.names or [dtype.name])[0]}": dtype for dtype in DTYPES.values()}
 
@@ -12,7 +12,7 @@ def is_tensor(obj: object) -> bool:
     return isinstance(obj, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def locate(tensor: Any) -> Place:
+def locate(tensor: Any) -> TypeAndId:
     return CUDA, tensor.get_device()
 
 

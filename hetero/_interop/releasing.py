@@ -59,7 +59,7 @@ class Releaser:
     def _schedule(self) -> None:
         if not self._is_scheduled:
             self._is_scheduled = True
-            self._driver.chores.append(self._chore)
+            self._driver.defer(self._chore)
 
     def _chore(self) -> bool:
         self._is_scheduled = False

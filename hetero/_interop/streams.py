@@ -39,9 +39,10 @@ def _hold_back(stream: int | None, hardware: Hardware, work: Mapping[Timeline, i
     for timeline, serial in work.items():
         if stream is None:
             timeline.wait(serial)
-        elif stream != timeline.native_handle():
-            foreign = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, stream)
-            with timeline.lock:
+            continue
+        foreign = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, stream)
+        with timeline.lock:  # a finished timeline may have given up its queue
+            if serial > timeline.completed and stream != timeline.native_handle():
                 marker = timeline.new_marker(False)
                 hardware.call(hardware.backend.wait_for, foreign, marker.event)
 
@@ -57,14 +58,12 @@ def note_arrival(queue: Submitter, region: Region) -> int:
     return queue.submit_transfer(_Arrival("wait for another library", "copy"), region, None)
 
 
-class ExportGuard:
-    """Owns exported device memory, since a consumer lets go while its kernels are still queued.
+def guard_export(queue: Submitter, allocation: Allocation) -> object:
+    """An owner of exported device memory, since a consumer lets go while its kernels are queued.
 
     We cannot know the consumer's streams, so the memory is reused only after all the device's work.
     """
-
-    def __init__(self, queue: Submitter, allocation: Allocation) -> None:
-        queue.hardware.driver.after_drop(self, partial(_drop_after_all_work, queue, allocation))
+    return queue.hardware.driver.token_for(partial(_drop_after_all_work, queue, allocation))
 
 
 def _drop_after_all_work(queue: Submitter, allocation: Allocation) -> bool:

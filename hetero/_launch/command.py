@@ -5,7 +5,7 @@ from typing import Any
 
 from hetero._driver.operation import Arguments
 from hetero._memory.allocation import Region
-from hetero._memory.foreign import Afterwards
+from hetero._memory.hook import Afterwards
 
 
 class Access:

@@ -1,5 +1,6 @@
 """Chooses the packer for a C type, and packs vectors, arrays and structs from their parts."""
 
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from hetero._contract.signature import (
 )
 from hetero._launch.command import Command
 from hetero._launch.conversions import Refusal
-from hetero._launch.dtypes import has_layout
+from hetero._launch.dtypes import complex_part, has_layout
 from hetero._launch.packers import IntegerPacker, LocalPacker, Packer, PointerPacker, RealPacker
 
 SPARE_BYTES = 16
@@ -69,6 +70,10 @@ class _SequencePacker(Packer):
         self, ctype: CType, offset: int, parts: list[tuple[str, CType, int]], block_size: int
     ) -> None:
         super().__init__(ctype, offset)
+        half = complex_part(ctype)
+        self._halves = [
+            make_packer(half, offset + index * half.size, block_size) for index in (0, 1) if half
+        ]
         self._parts = {path: make_packer(part, start, block_size) for path, part, start in parts}
 
     def pack(self, value: Any, command: Command) -> None:
@@ -85,11 +90,21 @@ class _SequencePacker(Packer):
                     "(see Program.dtype)"
                 )
             return
+        if self._halves and self._is_number(value):
+            self._halves[0].pack(value.real, command)
+            self._halves[1].pack(value.imag, command)
+            return
         for path, entry in self._entries(value):
             try:
                 self._parts[path].pack(entry, command)
             except Refusal as refusal:
                 raise type(refusal)(f"at {path}, given {brief(entry)}, {refusal}") from None
+
+    def _is_number(self, value: Any) -> bool:
+        """A real number could also mean the same in each lane of a vector, so is refused there."""
+        return isinstance(value, complex | np.complexfloating) or (
+            isinstance(self.ctype, StructType) and isinstance(value, numbers.Real)
+        )
 
     def _entries(self, value: Any) -> list[tuple[str, Any]]:
         if not isinstance(value, Sequence | np.ndarray) or isinstance(value, str):

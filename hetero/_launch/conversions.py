@@ -12,8 +12,9 @@ import numpy as np
 from hetero._base.errors import ArgumentError, FeatureNotSupportedError
 from hetero._base.mixed_errors import PointerArgumentError
 from hetero._contract.signature import ArrayType, CType, StructType, VectorType
-from hetero._launch.dtypes import dtype_of, innermost, is_array_of
-from hetero._memory.foreign import Afterwards, hook, is_tensor
+from hetero._launch.dtypes import complex_part, dtype_of, innermost, is_array_of
+from hetero._memory.foreign import UNSHARED_ADVICE, is_tensor, is_unshared_array
+from hetero._memory.hook import Afterwards, hook
 
 
 class Refusal(Exception):
@@ -76,6 +77,8 @@ def to_pointer(value: Any, queue: Any, afterwards: Afterwards) -> Any:
         raise Refusal("it is host data: use queue.to_device(data)")
     if is_tensor(value):
         return hook.interop.as_argument(value, queue, afterwards)
+    if is_unshared_array(value):
+        raise Refusal(UNSHARED_ADVICE)
     raise Refusal(f"it takes an Array, an address or None, not a {type(value).__name__}")
 
 
@@ -87,7 +90,8 @@ def check_dtype(pointee: CType, dtype: np.dtype) -> None:
     except FeatureNotSupportedError:
         wanted = str(pointee)
     if isinstance(pointee, StructType):
-        wanted += " (see Program.dtype)"
+        is_complex = complex_part(pointee) is not None
+        wanted = f"complex{8 * pointee.size}" if is_complex else f"{wanted} (see Program.dtype)"
     raise Refusal(
         f"its dtype is {dtype}, not {wanted}: convert the data, "
         "or use array.view(dtype) to reinterpret its bytes"

@@ -40,6 +40,25 @@ def dtype_of(ctype: CType, *, padded: bool = False) -> np.dtype:
     raise FeatureNotSupportedError(f"{ctype} has no NumPy dtype: it {reason}")
 
 
+def complex_part(ctype: CType) -> ScalarType | None:
+    """The type of each half, if this is a pair of reals: a vector, or a struct that says it is."""
+    if isinstance(ctype, VectorType):
+        is_pair = ctype.length == 2 and ctype.element.dtype.startswith("float")
+        return ctype.element if is_pair else None
+    if not isinstance(ctype, StructType):
+        return None
+    if ctype.is_union or len(ctype.fields) == 1:  # PyOpenCL's has x and y beside real and imag
+        members = (each.type for each in ctype.fields if each.type.size == ctype.size)
+        return next(filter(None, map(complex_part, members)), None)
+    if tuple(field.name for field in ctype.fields) not in (("real", "imag"), ("re", "im")):
+        return None
+    real, imaginary = (field.type for field in ctype.fields)
+    if isinstance(real, ScalarType) and real.dtype.startswith("float"):
+        is_pair = getattr(imaginary, "dtype", None) == real.dtype and ctype.size == 2 * real.size
+        return real if is_pair else None
+    return None
+
+
 def takes_any_dtype(pointee: CType | None) -> bool:
     """`void *` and `char *` mean bytes, and we cannot know what fits an opaque type."""
     if isinstance(pointee, ScalarType):
@@ -60,6 +79,8 @@ def is_array_of(pointee: CType, dtype: np.dtype) -> bool:
 
 
 def has_layout(ctype: CType, dtype: np.dtype) -> bool:
+    if dtype.kind == "c" and isinstance(ctype, VectorType | StructType):
+        return complex_part(ctype) is not None and dtype.itemsize == ctype.size and dtype.isnative
     if isinstance(ctype, ScalarType):
         return bool(dtype == ctype.dtype)
     if isinstance(ctype, PointerType):
@@ -81,8 +102,6 @@ def _is_vector(ctype: VectorType, dtype: np.dtype) -> bool:
     element = np.dtype(ctype.element.dtype)
     if dtype.itemsize not in (ctype.size, ctype.length * element.itemsize):
         return False
-    if dtype.kind == "c":
-        return ctype.length == 2 and element.kind == "f" and dtype.isnative
     if dtype.names is None:
         return dtype.base == element
     # PyOpenCL spells a vector as a record with one field for each lane.

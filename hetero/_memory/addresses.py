@@ -7,7 +7,8 @@ from hetero._base.checks import as_address, check_type
 from hetero._base.errors import BackendError, InvalidPointerError
 from hetero._base.kinds import MemoryKind
 from hetero._memory.allocation import Allocation, Region, allocation_of
-from hetero._memory.foreign import find_foreign, hook
+from hetero._memory.foreign import find_foreign
+from hetero._memory.hook import hook
 
 if TYPE_CHECKING:
     from hetero._devices.context import Context

@@ -20,12 +20,13 @@ cdef class Allocation:
     cdef readonly bint live, device_only
     cdef public bint raw
     cdef public list uses
+    cdef public object token
     cdef readonly object slab
     cdef object _dropped, __weakref__
     cdef Py_ssize_t slot
 
     cpdef drop(self)
-    @cython.locals(use=Use, own=Use, needed=int64_t)
+    @cython.locals(use=Use, own=Use, needed=int64_t, count=Py_ssize_t)
     cdef Use use_for(
         self, Timeline timeline, address_t start, address_t end, bint writes, bint ordered
     )

@@ -1,7 +1,10 @@
 """An allocation, and the record of which queues still use which of its bytes."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from hetero._base.finalizers import in_sequence
 from hetero._base.kinds import MemoryKind
 from hetero._driver.hardware import Hardware
 from hetero._driver.timeline import Timeline
@@ -40,6 +43,7 @@ class Allocation:
     uses: list[Use]
     slab: Any  # None for another library's memory
     slot: int
+    token: object  # tells a lease when the record of its memory has gone
     _dropped: Any
 
     def drop(self) -> None:
@@ -48,6 +52,13 @@ class Allocation:
         self.context = None
         if self._dropped is not None:
             self._dropped.append(self)
+
+    def dropper(self) -> Callable[[], object]:
+        """`drop` with no Python code, for an uncompiled Array's finalizer."""
+        steps = [partial(setattr, self, "live", False), partial(setattr, self, "context", None)]
+        if self._dropped is not None:
+            steps.append(partial(self._dropped.append, self))
+        return in_sequence(*steps)
 
     def use_for(self, timeline: Timeline, start: int, end: int, writes: bool, ordered: bool) -> Use:
         """A timeline's record for these bytes, once it follows the uses that conflict."""
@@ -61,7 +72,9 @@ class Allocation:
                 if needed > use.timeline.completed:
                     timeline.follow(use.timeline, needed)
         if own is None:
-            if len(self.uses) >= MAX_USES:
+            # Two queues' uses cannot be joined. If too many remain, try again at twice as many.
+            count = len(self.uses)
+            if count >= MAX_USES and not count & (count - 1):
                 self.uses[:] = _compacted(self.uses, timeline)
             own = Use.__new__(Use)
             own.timeline = timeline

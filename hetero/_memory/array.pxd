@@ -2,19 +2,24 @@ cimport cython
 
 from hetero._memory.allocation cimport Allocation, Region, address_t, allocation_of
 
+cdef bint _IS_COMPILED
+cdef object _NOTHING
+
 
 @cython.final
 cdef class Array(Region):
     cdef readonly tuple shape
     cdef readonly object dtype
     cdef bint _read_only
-    cdef object _owner
-    cdef bint _owns
+    cdef object _owner, _on_drop
     cdef object __weakref__
 
     @cython.locals(view=Array)
     cpdef Array _view(self, address_t offset, address_t nbytes, tuple shape, object dtype)
 
+
+@cython.locals(array=Array)
+cdef Array _blank_array(Allocation allocation, tuple shape, object dtype)
 
 @cython.locals(array=Array)
 cpdef Array new_array(Allocation allocation, tuple shape, object dtype)

@@ -1,5 +1,7 @@
 """Arrays: typed, contiguous memory that is freed when its last view goes."""
 
+import numbers
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -7,14 +9,18 @@ import numpy as np
 
 from hetero._base.errors import InvalidValueError
 from hetero._base.kinds import MemoryKind
+from hetero._base.mixed_errors import NotANumberError
 from hetero._base.pickling import Reduced, reduced
-from hetero._memory import views
+from hetero._memory import printing, views
 from hetero._memory.allocation import Allocation, Region, allocation_of
-from hetero._memory.foreign import hook
+from hetero._memory.hook import hook
 
 if TYPE_CHECKING:
     from hetero._devices.context import Context
     from hetero._devices.device import Device
+
+_IS_COMPILED = not __file__.endswith(".py")
+_NOTHING: object = tuple  # as a finalizer, it does nothing
 
 
 class Array(Region):
@@ -24,14 +30,14 @@ class Array(Region):
     dtype: np.dtype
     _read_only: bool
     _owner: Any
-    _owns: bool
+    _on_drop: Any  # `_NOTHING`, unless this Array is the one that frees the memory
 
     def __init__(self) -> None:
-        self._owns = False
+        self._on_drop = _NOTHING
         raise InvalidValueError("make an Array with Queue.empty, zeros, full or to_device")
 
     def __del__(self) -> None:
-        if self._owns:
+        if self._on_drop is True:
             self._allocation.drop()
 
     @property
@@ -61,7 +67,45 @@ class Array(Region):
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        raise InvalidValueError("an Array has no truth value: test array.size or array.numpy()")
+        raise InvalidValueError("an Array has no truth value: test array.size or array.item()")
+
+    def item(self) -> Any:
+        """The one element as a Python value, once its writers have finished."""
+        if self.size != 1:
+            raise NotANumberError(
+                f"an Array of shape {self.shape} has no single value: index it, or use numpy()"
+            )
+        return self.numpy().item()
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __eq__(self, other: object) -> Any:
+        return _refuse_comparison(self, other)
+
+    def __ne__(self, other: object) -> Any:
+        return _refuse_comparison(self, other)
+
+    def __lt__(self, other: object) -> Any:
+        return _refuse_comparison(self, other)
+
+    def __le__(self, other: object) -> Any:
+        return _refuse_comparison(self, other)
+
+    def __gt__(self, other: object) -> Any:
+        return _refuse_comparison(self, other)
+
+    def __ge__(self, other: object) -> Any:
+        return _refuse_comparison(self, other)
+
+    def __hash__(self) -> int:
+        return object.__hash__(self)
 
     def __iter__(self) -> Any:
         return map(self.__getitem__, range(len(self)))
@@ -85,9 +129,8 @@ class Array(Region):
         return self._view(0, self.nbytes, *views.retype(self, dtype))
 
     def _view(self, offset: int, nbytes: int, shape: tuple[int, ...], dtype: np.dtype) -> "Array":
-        view = new_array(self._allocation, shape, dtype)
-        view._owns = False
-        view._owner = self if self._owns else self._owner
+        view = _blank_array(self._allocation, shape, dtype)
+        view._owner = self._owner if self._on_drop is _NOTHING else self
         view._read_only = self._read_only
         view.ptr = self.ptr + offset
         view.nbytes = nbytes
@@ -132,6 +175,13 @@ class Array(Region):
     def __deepcopy__(self, memo: Any) -> Any:
         return hook.duplicate(self)
 
+    def __str__(self) -> str:
+        """The contents, as NumPy prints them."""
+        return printing.as_text(self)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else str(self)
+
     def __repr__(self) -> str:
         return (
             f"<Array {self.dtype}{list(self.shape)}, {self.kind} memory "
@@ -139,9 +189,25 @@ class Array(Region):
         )
 
 
-def new_array(allocation: Allocation, shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """The Array that owns an allocation, and covers all of it."""
+if not _IS_COMPILED:
+    # Python would swallow a Ctrl-C that landed in the code of `__del__`.
+    Array.__del__ = property(operator.attrgetter("_on_drop"))  # type: ignore[assignment]
+
+
+def _refuse_comparison(array: Array, other: object) -> Any:
+    """Arrays compare by identity, which would be a wrong answer where values are meant."""
+    both_single = type(other) is Array and other is not array and array.shape == other.shape == ()
+    if both_single or isinstance(other, numbers.Number | np.bool_ | list):
+        raise NotANumberError(
+            "an Array's values are on its device, and are not compared in place: "
+            "compare array.item(), or array.numpy()"
+        )
+    return NotImplemented
+
+
+def _blank_array(allocation: Allocation, shape: tuple[int, ...], dtype: np.dtype) -> Array:
     array = Array.__new__(Array)
+    array._on_drop = _NOTHING
     array._allocation = allocation
     array.ptr = allocation.address
     array.nbytes = allocation.nbytes
@@ -149,7 +215,13 @@ def new_array(allocation: Allocation, shape: tuple[int, ...], dtype: np.dtype) -
     array.dtype = dtype
     array._read_only = False
     array._owner = None
-    array._owns = True
+    return array
+
+
+def new_array(allocation: Allocation, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """The Array that owns an allocation, and covers all of it."""
+    array = _blank_array(allocation, shape, dtype)
+    array._on_drop = True if _IS_COMPILED else allocation.dropper()
     return array
 
 
@@ -157,8 +229,7 @@ def borrowed_array(
     region: Region, shape: tuple[int, ...], dtype: np.dtype, read_only: bool, owner: Any
 ) -> Array:
     """An Array that frees nothing, and keeps `owner` alive."""
-    array = new_array(allocation_of(region), shape, dtype)
-    array._owns = False
+    array = _blank_array(allocation_of(region), shape, dtype)
     array._owner = owner
     array._read_only = read_only
     array.ptr = region.ptr
@@ -176,9 +247,9 @@ def first_bytes(array: Array, nbytes: int) -> Array:
 
 def cede(array: Array, make_owner: Callable[[Allocation], object]) -> None:
     """Leaves the freeing to `make_owner(allocation)`, which lives as long. Needs the lock."""
-    holder = array if array._owns else array._owner
+    holder = array._owner if array._on_drop is _NOTHING else array
     if type(holder) is Array:
         owner = holder
-        if owner._owns:
+        if owner._on_drop is not _NOTHING:
             owner._owner = make_owner(owner._allocation)
-            owner._owns = False
+            owner._on_drop = _NOTHING

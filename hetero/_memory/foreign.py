@@ -1,60 +1,21 @@
-"""The one hook by which the lower layers reach the higher ones: above all, `_interop`."""
+"""Recognises other libraries' arrays and addresses, without loading `_interop` for the rest."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from hetero._contract.capabilities import Capability
 from hetero._contract.plugins import is_a_driver_running
 from hetero._driver.hardware import all_hardware
 from hetero._memory.allocation import Allocation
+from hetero._memory.hook import hook
 
 if TYPE_CHECKING:
     from hetero._memory.array import Array
     from hetero._queues.queue import Queue
-    from hetero._queues.submitter import Submitter
 
-Afterwards = dict[object, Callable[[], None]]
-"""Steps that order other libraries' later work after a command. Call them once it is submitted."""
+UNSHARED_ADVICE = "its library does not share its memory: copy it with queue.to_device(array.get())"
 
 host_leases: dict[Any, Allocation] = {}
 """Each lease of borrowed memory that the host can reach, and the record of that memory's uses."""
-
-
-class Interop(Protocol):
-    """What `hetero._interop` does for the layers that it is built on."""
-
-    def import_array(self, obj: Any, queue: "Queue | None") -> "Array": ...
-    def as_argument(self, obj: Any, queue: "Submitter", afterwards: Afterwards) -> "Array": ...
-    def as_side(
-        self, obj: Any, queue: "Submitter", afterwards: Afterwards
-    ) -> "Array | np.ndarray": ...
-    def lease_address(self, address: int) -> Allocation | None: ...
-    def to_ndarray(self, array: "Array", dtype: Any, copy: bool | None) -> np.ndarray: ...
-    def to_dlpack(
-        self, array: "Array", stream: Any, max_version: Any, dl_device: Any, copy: Any
-    ) -> Any: ...
-    def dlpack_device(self, array: "Array") -> tuple[int, int]: ...
-    def cuda_array_interface(self, array: "Array") -> dict[str, Any]: ...
-
-
-class Hook:
-    """Filled in by `hetero/__init__.py`, the one module that sees every layer."""
-
-    context_type: type
-    to_numpy: Callable[["Array", bool], np.ndarray]
-    duplicate: Callable[["Array"], "Array"]
-    load_interop: Callable[[], Interop]
-
-    @cached_property
-    def interop(self) -> Interop:
-        """Loaded on first use, so that it costs nothing where no other library is."""
-        return self.load_interop()
-
-
-hook = Hook()
 
 
 def from_dlpack(obj: Any, *, queue: "Queue | None" = None) -> "Array":
@@ -71,6 +32,12 @@ def is_tensor(value: object) -> bool:
     if hasattr(type(value), "__dlpack__") or hasattr(type(value), "__cuda_array_interface__"):
         return not isinstance(value, type)
     return hasattr(value, "__cuda_array_interface__") and not isinstance(value, type)
+
+
+def is_unshared_array(value: object) -> bool:
+    """Of what is no tensor: whether it is a device array of the style of PyOpenCL's."""
+    is_array = all(hasattr(value, name) for name in ("get", "shape", "dtype"))
+    return is_array and not hasattr(value, "__array__")
 
 
 def find_foreign(address: int) -> Allocation | None:

@@ -27,5 +27,4 @@ cdef class Pool:
     @cython.locals(allocation=Allocation, slab=Slab)
     cpdef reclaim(self, Py_ssize_t patience=*)
     cpdef adopt(self, Slab slab)
-    @cython.locals(slab=Slab)
-    cpdef list take_empty_slabs(self, address_t keep_bytes)
+    cdef bint _give_up(self, Slab slab) except -1

@@ -51,21 +51,26 @@ class Pool:
             self._lock.acquire()  # in here, since Ctrl-C can land as a call returns
             return self._take(nbytes, device, context)
         finally:
-            self._lock.release()
+            try:  # noqa: SIM105 (`suppress` is slow, and can be interrupted)
+                self._lock.release()
+            except RuntimeError:  # Ctrl-C came while it was waiting for the lock
+                pass
 
     def _take(self, nbytes: int, device: "Device", context: Any) -> Allocation | None:
         self._sort_dropped()
+        allocation = new_allocation(
+            0, nbytes, self.kind, device, context, self.hardware, self._dropped
+        )
         slabs = self._open_slabs.get(slot_size_for(nbytes))
         if not slabs:
             return None
+        # No call from here on, so that Ctrl-C cannot stop uncompiled code half-way.
         slab = slabs[-1]
-        slot = slab.free_slots.pop()
+        slot = slab.free_slots[-1]
+        del slab.free_slots[-1]
         if not slab.free_slots:
-            slabs.pop()
-        address = slab.address + slot * slab.slot_size
-        allocation = new_allocation(
-            address, nbytes, self.kind, device, context, self.hardware, self._dropped
-        )
+            del slabs[-1]
+        allocation.address = slab.address + slot * slab.slot_size
         allocation.slab = slab
         allocation.slot = slot
         slab.allocations[slot] = allocation
@@ -130,17 +135,28 @@ class Pool:
             self.reserved_bytes += slab.nbytes
             self.cached_bytes += slab.nbytes
 
+    def take_empty_slab(self, slot_size: int) -> Slab | None:
+        with self._lock:
+            for slab in list(self._open_slabs.get(slot_size, ())):
+                if self._give_up(slab):
+                    return slab
+        return None
+
     def take_empty_slabs(self, keep_bytes: int) -> list[Slab]:
         """Gives up slabs that hold nothing, until no more than `keep_bytes` are cached."""
         taken = []
         with self._lock:
             for slabs in list(self._open_slabs.values()):
                 for slab in list(slabs):
-                    empty = len(slab.free_slots) == len(slab.allocations)
-                    if empty and self.cached_bytes > keep_bytes:
-                        slabs.remove(slab)
-                        self._reserved_by_size[slab.slot_size] -= slab.nbytes
-                        self.reserved_bytes -= slab.nbytes
-                        self.cached_bytes -= slab.nbytes
+                    if self.cached_bytes > keep_bytes and self._give_up(slab):
                         taken.append(slab)
         return taken
+
+    def _give_up(self, slab: Slab) -> bool:
+        if len(slab.free_slots) != len(slab.allocations):
+            return False
+        self._open_slabs[slab.slot_size].remove(slab)
+        self._reserved_by_size[slab.slot_size] -= slab.nbytes
+        self.reserved_bytes -= slab.nbytes
+        self.cached_bytes -= slab.nbytes
+        return True

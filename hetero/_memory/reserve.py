@@ -5,7 +5,7 @@ import gc
 from hetero._base.errors import OutOfMemoryError
 from hetero._base.kinds import MemoryKind
 from hetero._base.units import format_bytes
-from hetero._driver.hardware import Hardware, all_hardware
+from hetero._driver.hardware import Hardware
 from hetero._memory.addresses import Slab, add_slab, remove_slab
 from hetero._memory.pool import Pool, slot_size_for
 
@@ -21,7 +21,10 @@ class Reserve:
 
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware
-        self.pools: set[Pool] = set()
+        # What dropped contexts held, until it is reused or the device is idle.
+        self._left_over = {kind: Pool(hardware, kind) for kind in MemoryKind}
+        self._is_sweep_due = False
+        self.pools = set(self._left_over.values())
 
     def replenish(self, pool: Pool, nbytes: int) -> None:
         """Makes a slot free for an allocation of this size, or raises."""
@@ -33,18 +36,21 @@ class Reserve:
             raise self._out_of_memory(pool, nbytes)
         self._hardware.driver.run_chores()
         _limit_pending(pool, slot_size)
+        left_over = self._left_over[pool.kind]
+        if not pool.has_slot(slot_size) and (slab := left_over.take_empty_slab(slot_size)):
+            pool.adopt(slab)
         if pool.has_slot(slot_size):
             return
         max_cached = memory_bytes // _CACHED_SHARE_OF_DEVICE
-        if pool.cached_bytes > max_cached:
-            self._release_cached(pool, max_cached // 2)
+        for cache in (left_over, pool):
+            if cache.cached_bytes > max_cached:
+                self._release_cached(cache, max_cached // 2)
         # Slabs double, because some drivers slow down with each allocation they hold.
         slab_bytes = min(max(pool.reserved_for(slot_size), _MIN_SLAB_BYTES), _MAX_SLAB_BYTES)
         if self._grow(pool, slot_size, max(slab_bytes // slot_size, 1)):
             return
         gc.collect()  # Arrays in unreachable cycles
-        for hardware in all_hardware:  # another platform may be using the same memory
-            hardware.driver.run_chores()
+        self._hardware.driver.run_chores(retry_all=True)
         for other in list(self.pools):
             self.trim(other)
         if not (pool.has_slot(slot_size) or self._grow(pool, slot_size, 1)):
@@ -59,13 +65,25 @@ class Reserve:
         self._release_cached(pool, 0)
 
     def retire(self, pool: Pool) -> bool:
-        """The chore that empties a dropped context's pool; when idle, as freeing may block."""
+        """The chore that empties a dropped context's pool."""
         pool.reclaim()
-        in_use = pool.pending or pool.live_allocations
-        if pool.reserved_bytes and (in_use or not self._hardware.is_idle()):
+        for slab in pool.take_empty_slabs(0):
+            self._left_over[pool.kind].adopt(slab)
+        if not self._sweep() and not self._is_sweep_due:
+            self._hardware.driver.defer(self._sweep)
+            self._is_sweep_due = True
+        if pool.pending or pool.live_allocations:
             return False
-        self._release_cached(pool, 0)
         self.pools.discard(pool)
+        return True
+
+    def _sweep(self) -> bool:
+        """To free memory, a GPU's driver may wait for all its kernels. A CPU's does not."""
+        if not (self._hardware.info.uses_host_memory or self._hardware.is_idle()):
+            return False
+        self._is_sweep_due = False
+        for pool in self._left_over.values():
+            self._release_cached(pool, 0)
         return True
 
     def _release_cached(self, pool: Pool, keep_bytes: int) -> None:

@@ -1,5 +1,6 @@
 """Checks the two sides of a copy, and chooses its route."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,14 @@ import numpy as np
 from hetero._base.checks import as_count, as_dtype, brief, has_masked_elements
 from hetero._base.errors import InvalidValueError, OutOfMemoryError
 from hetero._base.raw_memory import address_of, move_bytes
+from hetero._base.warning import warn
 from hetero._memory.addresses import find_allocation, unknown_pointer
 from hetero._memory.allocation import Region, allocation_of
 from hetero._memory.array import Array, first_bytes
-from hetero._memory.foreign import Afterwards, hook, is_tensor
+from hetero._memory.foreign import UNSHARED_ADVICE, is_tensor, is_unshared_array
+from hetero._memory.hook import Afterwards, hook
 from hetero._queues.host_access import (
+    host_array,
     is_host_accessible,
     read_into,
     settle_alias,
@@ -21,7 +25,7 @@ from hetero._queues.host_access import (
 from hetero._queues.spare import home_queue
 from hetero._queues.staging import download, upload
 from hetero._queues.submitter import Submitter
-from hetero._queues.transfer import can_use, check_writable, copy_within, part
+from hetero._queues.transfer import can_use, check_writable, copy_within, part, shapes_clash
 
 _RELAY_BYTES = 64 << 20
 _NOT_FOREIGN = (Array, np.ndarray, np.generic, int)
@@ -30,12 +34,23 @@ _NULL = np.empty(0, np.uint8)  # the side at address 0, which allocating zero by
 Side = Region | np.ndarray
 
 
-def to_device(queue: Submitter, data: Any, kind: str) -> Array:
+def layout_of(queue: Submitter, model: Any) -> tuple[tuple[int, ...], np.dtype]:
+    """The shape and dtype of anything that `to_device` takes."""
+    model = _resolved(model, queue, {})
+    if not isinstance(model, Array):
+        model = _as_ndarray(model)
+    return model.shape, model.dtype
+
+
+def to_device(queue: Submitter, data: Any, dtype: Any, empty: Callable[..., Array]) -> Array:
     afterwards: Afterwards = {}
     data = _resolved(data, queue, afterwards)
+    wanted = None if dtype is None else as_dtype(dtype)
+    if isinstance(data, Array) and wanted is not None and wanted != data.dtype:
+        data = data.numpy()
     if not isinstance(data, Array):
-        data = _as_plain_data(data)
-    array = queue.empty(data.shape, data.dtype, kind)
+        data = _as_plain_data(data, wanted)
+    array = empty(data.shape, data.dtype)
     _route(queue, array, data)
     for step in afterwards.values():
         step()
@@ -59,24 +74,29 @@ def copy(queue: Submitter, dst: Any, src: Any, nbytes: Any) -> None:
 
 def _resolved(value: Any, queue: Submitter, afterwards: Afterwards) -> Any:
     """Another library's array becomes an Array or NumPy's here, and is known nowhere else."""
-    if isinstance(value, _NOT_FOREIGN) or not is_tensor(value):
+    if isinstance(value, _NOT_FOREIGN):
         return value
-    return hook.interop.as_side(value, queue, afterwards)
+    if is_tensor(value):
+        return hook.interop.as_side(value, queue, afterwards)
+    if is_unshared_array(value):
+        raise InvalidValueError(f"cannot use {brief(value)}: {UNSHARED_ADVICE}")
+    return value
 
 
-def _as_plain_data(data: Any) -> np.ndarray:
+def _as_plain_data(data: Any, dtype: np.dtype | None = None) -> np.ndarray:
     """Contiguous and in the machine's byte order; a copy only where it is not."""
     if has_masked_elements(data):
         raise InvalidValueError("a masked array would lose its mask: use data.filled(value)")
-    host = _as_ndarray(data)
+    # Python's own numbers go straight to the dtype, so that none is rounded on the way.
+    host = _as_ndarray(data, dtype if isinstance(data, list | tuple | int | float) else None)
     settle_alias(host, writes=False)
-    return _as_ndarray(host, as_dtype(host.dtype), "C")
+    return _as_ndarray(host, as_dtype(host.dtype) if dtype is None else dtype, "C")
 
 
 def _as_ndarray(data: Any, dtype: np.dtype | None = None, order: Any = None) -> np.ndarray:
     try:
         return np.asarray(data, dtype, order)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InvalidValueError(f"cannot make an array of {brief(data)}: {error}") from None
     except MemoryError:
         raise OutOfMemoryError(f"the host has no room for a copy of {brief(data)}") from None
@@ -125,6 +145,11 @@ def _agreed_size(dst: Side, src: Side) -> int:
     if dst.nbytes != src.nbytes:
         raise InvalidValueError(
             f"dst has {dst.nbytes} bytes and src has {src.nbytes}: slice one, or give nbytes"
+        )
+    if dst.nbytes and shapes_clash(dst.shape, src.shape):
+        warn(
+            f"dst has the shape {dst.shape} and src has {src.shape}, so the elements are copied in "
+            "order, not by index: if that is meant, reshape one of them, or give nbytes"
         )
     return dst.nbytes
 
@@ -184,7 +209,7 @@ def _relay(dst: Region, src: Region) -> None:
     elif is_host_accessible(dst):
         read_into(settled_bytes(dst, writes=True), src)
     else:
-        buffer = np.empty(min(src.nbytes, _RELAY_BYTES), np.uint8)
+        buffer = host_array((min(src.nbytes, _RELAY_BYTES),), np.dtype(np.uint8))
         for start in range(0, src.nbytes, _RELAY_BYTES):
             chunk = part(src, start, _RELAY_BYTES)
             read_into(buffer[: chunk.nbytes], chunk)

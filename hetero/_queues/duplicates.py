@@ -1,6 +1,7 @@
 """New Arrays with the contents of old ones: for `copy.copy`, and for pickles."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def restore_array(contents: np.ndarray, kind: str, device_id: str) -> Array:
         except (DeviceNotFoundError, InvalidValueError):
             device = select_device()
     queue = spare_queue(device, "unpickling")
-    array = to_device(queue, contents, _kind_on(device, kind))
+    array = to_device(queue, contents, None, partial(queue.empty, kind=_kind_on(device, kind)))
     queue.wait(None)  # so that it is ready even for a queue that does not order itself
     return array
 

@@ -29,14 +29,19 @@ class Graph:
 
 @contextmanager
 def capture(queue: Submitter) -> Iterator[Graph]:
-    queue.check_usable("another capture")
     graph = Graph(queue)
+    recording = graph._recording
     try:
-        queue.recording = graph._recording
+        with queue.timeline.lock:
+            queue.check_usable("another capture")
+            recording.open()
+            queue.recording = recording
         yield graph
     finally:
-        queue.recording = None
-    graph._replay = graph._recording.seal(queue.device)
+        if queue.recording is recording:
+            queue.recording = None
+        recording.close()
+    graph._replay = recording.seal(queue.device)
 
 
 def replay(queue: Submitter, graph: Graph) -> None:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from hetero._base.errors import InvalidValueError
+from hetero._base.errors import InvalidValueError, OutOfMemoryError
 from hetero._base.raw_memory import address_of, move_bytes
 from hetero._memory.addresses import find_allocation
 from hetero._memory.allocation import Region, allocation_of, whole
 from hetero._memory.array import Array, is_read_only
 from hetero._memory.foreign import host_leases
+from hetero._queues.recording import check_not_captured
 from hetero._queues.spare import home_queue
 from hetero._queues.staging import download, upload
 
@@ -35,9 +36,16 @@ def host_bytes(region: Region, read_only: bool = False) -> np.ndarray:
     return np.asarray(_Exporter(region, read_only)) if region.nbytes else np.empty(0, np.uint8)
 
 
+def host_array(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    try:
+        return np.empty(shape, dtype)
+    except MemoryError:
+        raise OutOfMemoryError(f"the host has no room for {dtype}{list(shape)}") from None
+
+
 def to_numpy(array: Array, copy: bool) -> np.ndarray:
     if copy:
-        result = np.empty(array.shape, array.dtype)
+        result = host_array(array.shape, array.dtype)
         read_into(result, array)
         return result
     if allocation_of(array).device_only:
@@ -53,6 +61,7 @@ def settle(region: Region, *, writes: bool) -> None:
     allocation = allocation_of(region)
     if allocation.hardware.health.halted:
         allocation.hardware.health.check()
+    check_not_captured(region)
     allocation.wait(region.ptr, region.ptr + region.nbytes, writes)
 
 

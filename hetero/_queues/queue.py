@@ -2,6 +2,7 @@
 """Queues: where work is submitted, in order, to one device."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hetero._base.checks import as_timeout, brief, check_type
@@ -13,7 +14,7 @@ from hetero._devices.selector import as_device
 from hetero._driver.event import Event, hold_until
 from hetero._memory.array import Array
 from hetero._programs.program import Kernel
-from hetero._queues.copy import copy, to_device
+from hetero._queues.copy import copy, layout_of, to_device
 from hetero._queues.fill import fill, fill_bytes
 from hetero._queues.graph import Graph, capture, replay
 from hetero._queues.submitter import Submitter
@@ -26,13 +27,10 @@ if TYPE_CHECKING:
 
 
 class _QueueBase:
-    """The fields, which are C's when compiled. Queue itself stays an ordinary class."""
+    """The one field, which is C's when compiled. Queue itself stays an ordinary class."""
 
     def __init__(self, submitter: Submitter) -> None:
         self._submitter = submitter
-        self.device = submitter.device
-        self.context = submitter.context
-        self.auto_order = submitter.auto_order
 
 
 def submitter_of(queue: _QueueBase) -> Submitter:
@@ -66,8 +64,20 @@ class Queue(_QueueBase):
             raise InvalidValueError(f"auto_order is True or False, not {brief(auto_order)}")
         driver = hardware_of(device).driver
         driver.run_chores()
-        _QueueBase.__init__(self, Submitter(device, context, auto_order))
-        driver.after_drop(self, submitter_of(self).timeline.retire)
+        _QueueBase.__init__(self, Submitter(device, context, auto_order, is_spare=False))
+        self._token = driver.token_for(submitter_of(self).timeline.retire)
+
+    @property
+    def device(self) -> Device:
+        return submitter_of(self).device
+
+    @property
+    def context(self) -> Context:
+        return submitter_of(self).context
+
+    @property
+    def auto_order(self) -> bool:
+        return submitter_of(self).auto_order
 
     @property
     def native_handle(self) -> int:
@@ -111,9 +121,32 @@ class Queue(_QueueBase):
         self.fill(array, value)
         return array
 
-    def to_device(self, array_like: "ArrayLike | Array", *, kind: str = "device") -> Array:
-        """A copy of NumPy data in any layout or byte order, or of an Array on any device."""
-        return to_device(submitter_of(self), array_like, kind)
+    def empty_like(
+        self, x: "ArrayLike | Array", dtype: "DTypeLike | None" = None, *, kind: str = "device"
+    ) -> Array:
+        """An Array with the shape of `x` and, unless another is given, its dtype."""
+        shape, own_dtype = layout_of(submitter_of(self), x)
+        return self.empty(shape, own_dtype if dtype is None else dtype, kind=kind)
+
+    def zeros_like(
+        self, x: "ArrayLike | Array", dtype: "DTypeLike | None" = None, *, kind: str = "device"
+    ) -> Array:
+        """Zeros with the shape of `x` and, unless another is given, its dtype."""
+        shape, own_dtype = layout_of(submitter_of(self), x)
+        return self.zeros(shape, own_dtype if dtype is None else dtype, kind=kind)
+
+    def to_device(
+        self,
+        array_like: "ArrayLike | Array",
+        dtype: "DTypeLike | None" = None,
+        *,
+        kind: str = "device",
+    ) -> Array:
+        """A copy of NumPy data in any layout or byte order, or of an Array on any device.
+
+        With `dtype`, the host converts the elements as `numpy.asarray` does.
+        """
+        return to_device(submitter_of(self), array_like, dtype, partial(self.empty, kind=kind))
 
     def copy(self, dst: Any, src: Any, *, nbytes: int | None = None) -> None:
         """Copies between Arrays of any device, NumPy arrays and addresses of live allocations.

@@ -1,7 +1,10 @@
 """The commands that a capture gathers, and the one operation that replays them."""
 
+from contextvars import ContextVar
 from functools import partial
 
+from hetero._base.errors import InvalidValueError
+from hetero._base.warning import warn
 from hetero._contract.records import Handle
 from hetero._devices.device import Device, handle_of, hardware_of
 from hetero._driver.handles import OwnedHandle
@@ -9,6 +12,11 @@ from hetero._driver.hardware import Hardware
 from hetero._driver.operation import Arguments, Operation, Steps
 from hetero._launch.command import Command
 from hetero._memory.allocation import Region, allocation_of
+
+open_recordings: list["Recording"] = []
+"""Those of every thread: the hot path only has to see that there is none."""
+
+_own: ContextVar[tuple["Recording", ...]] = ContextVar("hetero's captures", default=())
 
 
 class _NativeReplay(Operation):
@@ -32,7 +40,31 @@ class Recording:
         self.steps: list[tuple[Operation, Arguments]] = []
         self._regions: dict[tuple[int, int, int], tuple[Region, bool]] = {}
 
+    def open(self) -> None:
+        """Makes it the calling thread's, or task's."""
+        _own.set((*_own_recordings(), self))
+        open_recordings.append(self)
+
+    def close(self) -> None:
+        if self in open_recordings:
+            open_recordings.remove(self)
+        _own.set(_own_recordings())
+
+    def check_caller(self) -> None:
+        if self not in _own.get():
+            raise InvalidValueError(
+                "another thread or task is capturing a graph on this queue: "
+                "use a queue of your own, or wait until its `with` block has ended"
+            )
+
+    def writes(self, region: Region) -> bool:
+        return any(
+            writes and each.ptr < region.ptr + region.nbytes and region.ptr < each.ptr + each.nbytes
+            for each, writes in self._regions.values()
+        )
+
     def add(self, operation: Operation, command: Command) -> None:
+        self.check_caller()
         self.steps.append((operation, Arguments(command.block[:], command.pointers)))
         for region, writes in command.accesses():
             key = (id(allocation_of(region)), region.ptr, region.nbytes)
@@ -50,3 +82,24 @@ class Recording:
             enqueue = partial(steps.enqueue, arguments=command)
             graph = hardware.call(hardware.backend.graph, handle_of(device), enqueue)
         return steps if graph is None else _NativeReplay(steps, hardware, graph), command
+
+
+def _own_recordings() -> tuple[Recording, ...]:
+    return tuple(each for each in _own.get() if each in open_recordings)
+
+
+def check_not_captured(region: Region) -> None:
+    """Refuses a read that would miss what the caller has captured, and perhaps thinks has run."""
+    if open_recordings and any(each.writes(region) for each in _own_recordings()):
+        raise InvalidValueError(
+            "this memory is written by commands of the open capture, which have not run: "
+            "read it before the `with` block, or after a replay"
+        )
+
+
+def warn_if_capturing(operation: Operation, device: Device) -> None:
+    if _own_recordings():
+        warn(
+            f"{operation.name!r} goes to a queue on {device.id} that is not being captured, so it "
+            "runs now, once, and is not in the graph: a capture records one queue"
+        )

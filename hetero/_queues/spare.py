@@ -13,10 +13,10 @@ def home_queue(root: Device) -> Submitter:
 
     Callers wait for conflicts before they use it, so that nobody is held up by another's.
     """
-    return Submitter(root, Context([root]), True)
+    return Submitter(root, Context([root]), auto_order=True, is_spare=True)
 
 
 @cache
 def spare_queue(device: Device, purpose: str) -> Submitter:
     """In the default context. One for each purpose, so that no kind of waiting holds up another."""
-    return Submitter(device, device.platform.default_context, True)
+    return Submitter(device, device.platform.default_context, auto_order=True, is_spare=True)

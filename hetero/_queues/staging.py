@@ -4,16 +4,14 @@ Such a device moves pinned memory several times faster than ordinary memory, and
 thread can fill it. So threads copy chunks into or out of pinned memory while other chunks travel.
 """
 
-import os
 from collections import deque
-from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hetero._base.raw_memory import address_of, move_bytes
+from hetero._base.raw_memory import address_of
 from hetero._memory.allocation import Region
 from hetero._memory.array import Array
+from hetero._queues.movers import THREADS, Move
 from hetero._queues.submitter import Submitter
 from hetero._queues.transfer import (
     MAX_WHOLE_BYTES,
@@ -25,12 +23,8 @@ from hetero._queues.transfer import (
     upload_whole,
 )
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
-
 MAX_CHUNK_BYTES = 16 << 20
 MIN_THREADED_BYTES = 4 << 20
-THREADS = min(os.cpu_count() or 1, 14)
 _CHUNKS_ON_THE_BUS = 6
 
 
@@ -50,7 +44,7 @@ def upload(queue: Submitter, dst: Region, host: np.ndarray) -> None:
             else:
                 stage = new_stage(queue, moves.chunk_bytes)
             chunk = part(dst, start, moves.chunk_bytes)
-            moves.start(stage.ptr, source + start, chunk.nbytes, stage)
+            moves.start(stage.ptr, source + start, chunk.nbytes, (stage, host))
             filling.append((chunk, stage))
             last = start + moves.chunk_bytes >= dst.nbytes
             while filling and (last or len(filling) >= moves.window):
@@ -77,7 +71,7 @@ def download(queue: Submitter, host: np.ndarray, src: Region) -> None:
             while travelling and (last or len(travelling) > _CHUNKS_ON_THE_BUS):
                 offset, nbytes, stage, serial = travelling.popleft()
                 timeline.wait(serial)
-                moves.start(target + offset, stage.ptr, nbytes, stage)
+                moves.start(target + offset, stage.ptr, nbytes, (stage, host))
                 if len(moves.running) >= moves.window:
                     moves.finish_oldest()
 
@@ -94,42 +88,29 @@ class _Moves:
     def __init__(self, nbytes: int) -> None:
         self._threaded = nbytes >= MIN_THREADED_BYTES
         self.window = THREADS + 2 if self._threaded else 1
-        self.running: deque[Future[None] | None] = deque()
+        self.running: deque[Move] = deque()
         # A power of two, so that stages come in few sizes.
         share = 1 << (nbytes // (4 if self._threaded else 2)).bit_length() - 1
         self.chunk_bytes = min(share, MAX_CHUNK_BYTES)
 
-    def start(self, dst: int, src: int, nbytes: int, stage: Array) -> None:
-        future = None
-        try:
-            if self._threaded:
-                future = _threads().submit(_move, dst, src, nbytes, stage)
-        except RuntimeError:  # the main thread has ended, and executors with it
-            self._threaded = False
-        self.running.append(future)
-        if future is None:
-            move_bytes(dst, src, nbytes)
+    def start(self, dst: int, src: int, nbytes: int, owners: object) -> None:
+        move = Move(dst, src, nbytes, owners)
+        self.running.append(move)
+        if self._threaded:
+            move.start()
+        else:
+            move.run()
 
     def finish_oldest(self) -> None:
-        if future := self.running[0]:
-            future.result()
+        self.running[0].wait()
         self.running.popleft()
 
     def __enter__(self) -> "_Moves":
         return self
 
-    def __exit__(self, *error: object) -> None:
-        while self.running:
-            self.finish_oldest()
-
-
-def _move(dst: int, src: int, nbytes: int, stage: Array) -> None:
-    """Takes `stage` only to keep it alive."""
-    move_bytes(dst, src, nbytes)
-
-
-@cache
-def _threads() -> "ThreadPoolExecutor":
-    from concurrent.futures import ThreadPoolExecutor  # slow to import
-
-    return ThreadPoolExecutor(THREADS, "hetero-copy")
+    def __exit__(self, kind: object, *error: object) -> None:
+        for move in self.running:
+            if kind is None:
+                move.wait()
+            else:
+                move.call_off()

@@ -12,7 +12,7 @@ from hetero._memory.pool cimport Pool
 cdef object _MAX_PLAIN_FACTOR
 cdef Py_ssize_t _MAX_PLAIN_AXES
 cdef dict _plain_dtypes
-cdef list _profiles
+cdef list _profiles, _recordings
 
 
 @cython.final
@@ -21,7 +21,7 @@ cdef class Submitter:
     cdef readonly bint auto_order
     cdef readonly Timeline timeline
     cdef public object recording
-    cdef object _chores
+    cdef bint _is_spare
     cdef dict _pools
     cdef Command _spare_command
 

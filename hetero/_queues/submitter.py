@@ -7,6 +7,7 @@ from hetero._base.checks import as_layout, brief
 from hetero._base.errors import InvalidPointerError, InvalidValueError
 from hetero._devices.context import Context, pool_of
 from hetero._devices.device import Device, handle_of, hardware_of, reserve_of
+from hetero._driver.driver import new_chores, unfinished_chores
 from hetero._driver.operation import Operation
 from hetero._driver.profile import active_profiles, enqueue_timed
 from hetero._driver.timeline import Timeline
@@ -15,23 +16,24 @@ from hetero._launch.command import Command
 from hetero._memory.allocation import Allocation, Region, allocation_of, note_use
 from hetero._memory.array import Array, new_array
 from hetero._memory.pool import Pool
-from hetero._queues.recording import Recording
+from hetero._queues.recording import Recording, open_recordings, warn_if_capturing
 
 _profiles = active_profiles
+_recordings = open_recordings
 _plain_dtypes: dict[Any, tuple[Any, int]] = {}
 _MAX_PLAIN_AXES = 8
 _MAX_PLAIN_FACTOR = 1 << 33
 
 
 class Submitter:
-    def __init__(self, device: Device, context: Context, auto_order: bool) -> None:
+    def __init__(self, device: Device, context: Context, auto_order: bool, is_spare: bool) -> None:
+        self._is_spare = is_spare  # hetero's own, and not a user's
         self.device = device
         self.context = context
         self.auto_order = auto_order
         self.hardware = hardware_of(device)
         self.timeline = Timeline(self.hardware, handle_of(device), device.id)
         self.recording: Recording | None = None  # while capturing
-        self._chores = self.hardware.driver.chores
         self._pools: dict[str, Pool] = {}
         self._spare_command: Command | None = None
 
@@ -74,9 +76,13 @@ class Submitter:
 
     def submit(self, operation: Operation, command: Command) -> int:
         """Orders an operation and enqueues it. Returns its number on the timeline."""
-        if self.recording is not None:
-            self.recording.add(operation, command)
-            return 0
+        if _recordings:
+            recording = self.recording
+            if recording is not None:
+                recording.add(operation, command)
+                return 0
+            if not self._is_spare:
+                warn_if_capturing(operation, self.device)
         timeline = self.timeline
         try:
             timeline.lock.acquire()  # in here: uncompiled code can be interrupted as a call returns
@@ -101,7 +107,10 @@ class Submitter:
                 serial = timeline.advance(operation, 1)
                 self._note(command, serial)
         finally:
-            timeline.lock.release()
+            try:  # noqa: SIM105 (`suppress` is slow, and can be interrupted)
+                timeline.lock.release()
+            except RuntimeError:  # Ctrl-C came while it was waiting for the lock
+                pass
         if serial >= timeline.next_checkpoint:
             timeline.checkpoint()
         return serial
@@ -156,13 +165,15 @@ class Submitter:
     def wait(self, timeout: float | None) -> None:
         self.check_usable("a wait")
         self.timeline.finish(timeout)
-        if self._chores:
+        if new_chores or unfinished_chores:
             self.hardware.driver.run_chores()
 
     def check_usable(self, what: str) -> None:
         if self.timeline.halted:
             self.hardware.health.check()
-        if self.recording is not None:
+        recording = self.recording
+        if recording is not None:
+            recording.check_caller()
             raise InvalidValueError(
                 f"{what} cannot be captured: a graph holds only launches, fills and copies "
                 "between memory that its device can use"

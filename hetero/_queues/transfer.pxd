@@ -23,6 +23,7 @@ cdef Copy _new_copy(
 
 @cython.locals(allocation=Allocation)
 cpdef bint can_use(Submitter queue, Region region) except -1
+cpdef bint shapes_clash(tuple one, tuple other) except -1
 cpdef copy_within(Submitter queue, Region dst, Region src)
 
 @cython.locals(home=Submitter)

@@ -59,7 +59,12 @@ def can_use(queue: Submitter, region: Region) -> bool:
 
 def check_writable(array: Array) -> None:
     if is_read_only(array):
-        raise InvalidValueError(f"the destination {array} is read-only")
+        raise InvalidValueError(f"the destination {array!r} is read-only")
+
+
+def shapes_clash(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Flattening is surely meant, but (3, 2) for (2, 3) is more often a slip."""
+    return len(one) == len(other) > 1 and one != other
 
 
 def part(region: Region, start: int, nbytes: int) -> Region:
@@ -130,6 +135,7 @@ def copy_if_plain(queue: Submitter, dst: object, src: object) -> bool:
         if type(src) is Array:
             source = src
             alike = source.dtype is target.dtype and source.nbytes == target.nbytes
+            alike = alike and not shapes_clash(target.shape, source.shape)
             apart = max(source.ptr, target.ptr) - min(source.ptr, target.ptr) >= target.nbytes
             if alike and apart and can_use(queue, source):
                 copy_within(queue, target, source)
@@ -150,6 +156,7 @@ def _is_plain_pair(queue: Submitter, array: Array, host: np.ndarray) -> bool:
         0 < array.nbytes <= MAX_WHOLE_BYTES
         and host.dtype is array.dtype
         and host.nbytes == array.nbytes
+        and (len(array.shape) < 2 or not shapes_clash(array.shape, host.shape))
         and host.flags.c_contiguous
         and queue.recording is None
         and not host_leases

@@ -1,5 +1,6 @@
 """Maps a kernel over the blocks of Dask arrays."""
 
+import copy
 import itertools
 import math
 import operator
@@ -55,6 +56,7 @@ def map_blocks(
     leader = arrays[written[0]]
     arrays = {place: _aligned(array, leader) for place, array in arrays.items()}
     options = {"size": size, "group": group, "local_bytes": local_bytes}
+    options = {name: _snapshot(value) for name, value in options.items()}
     name = f"{kernel.name}-{uuid.uuid4().hex}"
     # A key of its own, so that the kernel and whole arguments travel once to each worker.
     job = dask.delayed(_Job(kernel, others, list(arrays), written, options), name=f"job-{name}")
@@ -92,8 +94,13 @@ def _sort_arguments(
                 raise _refusal(kernel, parameter, problem)
             others[place] = _Whole(value.numpy() if isinstance(value, Array) else value.copy())
         else:
-            others[place] = given
+            others[place] = _snapshot(given)
     return arrays, written, others
+
+
+def _snapshot(value: Any) -> Any:
+    """The launches come later, and must not see what the caller changes meanwhile."""
+    return value if callable(value) else copy.deepcopy(value)
 
 
 def _refusal(kernel: Kernel, parameter: Parameter, problem: str) -> ArgumentError:

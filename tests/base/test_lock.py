@@ -1,4 +1,4 @@
-"""The process's lock, compiled or not."""
+"""The re-entrant lock, compiled or not."""
 
 import signal
 import threading
@@ -38,7 +38,7 @@ def test_trying_succeeds_unless_another_thread_holds_it():
 def test_only_the_owner_may_release():
     lock = Lock()
     with lock, ThreadPoolExecutor(1) as thread:
-        thread.submit(lock.release).exception()  # refused, or ignored
+        assert isinstance(thread.submit(lock.release).exception(), RuntimeError)
         assert not thread.submit(lock.acquire, False).result()
 
 

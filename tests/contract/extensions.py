@@ -112,7 +112,7 @@ class TwoCards(HostBackend):
 
 
 class TwoCardsOfVersion1(TwoCards):
-    """It declares nothing of its own, and numbers its devices as CUDA does."""
+    """It numbers its devices as CUDA does, and leaves FOREIGN_MEMORY for a subclass to imply."""
 
     capabilities = Capability.NONE
     device_type = 2

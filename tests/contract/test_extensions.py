@@ -148,3 +148,28 @@ def test_a_producer_is_followed_on_its_own_devices_stream(check, tensor):
             queue = hetero.Queue(selector)
             assert queue.to_device({tensor}(backend, 1)).numpy().tolist() == [5] * 4
     """)
+
+
+@pytest.mark.parametrize(("answer", "starts"), [("True", True), ("False", False), ("1 / 0", False)])
+def test_a_pointer_query_starts_only_a_driver_that_is_running(site, answer, starts):
+    plugin = f"""
+        from extensions import TwoCards
+        from hetero.backend import hookimpl
+
+        @hookimpl
+        def hetero_backends():
+            return [type("Cards", (TwoCards,), {{"name": "cards"}})()]
+
+        @hookimpl
+        def hetero_driver_is_running():
+            return {answer}
+    """
+    site.install("cards", plugin)
+    code = f"""
+        import hetero
+        from hetero._driver.hardware import all_hardware
+
+        assert hetero.get_pointer_type(4096) == "unknown"
+        assert [each.backend.name for each in all_hardware] == ["cards"] * {2 * starts}
+    """
+    site.check(code, HETERO_BACKENDS="cards,host")

@@ -87,3 +87,18 @@ ONES = da.ones(6, dtype="f4", chunks=2)
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(hetero.HeteroError, match=message):
         map_blocks(SAXPY, *arguments).compute()
+
+
+def test_arguments_keep_the_values_that_they_had_at_the_call():
+    kernel = hetero.Program("""
+        typedef struct { float by; } amount;
+        kernel void k(global float *y, float2 v, float2 w, amount s) {
+            y[get_global_id(0)] = v.x + w.x + s.by;
+        }""").kernel("k")
+    vector, listed, fields, size, results = np.zeros(2, "f4"), [0, 0], {}, [0], []
+    for turn in (1, 2):
+        vector[0], listed[0], fields["by"], size[0] = turn, 10 * turn, 100 * turn, turn
+        results.append(
+            map_blocks(kernel, da.zeros(2, dtype="f4"), vector, listed, fields, size=size)
+        )
+    assert [result.compute().tolist() for result in results] == [[111, 0], [222, 222]]

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -159,3 +161,24 @@ def test_a_gpu_is_cut_between_the_threads_of_one_worker(gpu, add):
         x = da.arange(1 << 22, dtype="i4", chunks=1 << 18)
         result = map_blocks(add, x, x, 0).compute()
     np.testing.assert_array_equal(result, np.arange(1 << 22) * 2 + 7)
+
+
+def test_a_scheduler_needs_no_device(tmp_path):
+    def total(array, device):
+        return int(array.numpy().sum()), array.device is device
+
+    queue, file = hetero.Queue("cpu"), str(tmp_path / "scheduler.json")
+    options = ["--host", "127.0.0.1", "--scheduler-file", file]
+    options += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    roles = [
+        (["dask_scheduler", "--port", "0"], {"HETERO_BACKENDS": "none"}),
+        (["dask_worker", "--no-nanny", "--nthreads", "1"], {}),
+    ]
+    with contextlib.ExitStack() as running:
+        for (module, *own), variables in roles:
+            command = [sys.executable, "-m", f"distributed.cli.{module}", *own, *options]
+            process = running.enter_context(subprocess.Popen(command, env=os.environ | variables))
+            running.callback(process.kill)
+        client = running.enter_context(distributed.Client(scheduler_file=file, timeout=120))
+        task = client.submit(total, queue.full(4, 2, "i4"), queue.device)
+        assert task.result(120) == (8, True)

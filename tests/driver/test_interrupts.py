@@ -1,14 +1,18 @@
 """Ctrl-C at the moments where it could leave something held."""
 
 import itertools
+import signal
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 import hetero
 from hetero._base import process
 from hetero._devices.device import hardware_of
+from hetero.conformance._tests.support import add
 
 
 def interrupt_at(moment, action):
@@ -50,13 +54,44 @@ def test_an_interrupted_driver_call_does_not_hold_up_the_exit(device):
     assert moment > 3
 
 
-def test_an_interrupted_release_of_borrowed_memory_keeps_no_lock(monkeypatch):
-    monkeypatch.setattr(sys, "unraisablehook", lambda unraisable: None)
+@pytest.mark.parametrize("work", ["launch", "allocate", "order", "copy", "borrow", "clean up"])
+def test_an_interrupt_at_any_moment_leaves_the_queue_working(queue, monkeypatch, work):
+    swallowed = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda each: swallowed.append(repr(each.object)))
+    other, host = hetero.Queue(queue.device, context=queue.context), np.zeros(4, "i4")
+    array = queue.zeros(4, "i4")
+    actions = {
+        "launch": lambda: (add(queue, array, array, 1), queue.wait()),
+        "allocate": lambda: [queue.empty(40_000, "u1") for _ in range(2)],
+        "order": lambda: (queue.fill(array, 1), other.fill(array, 2), other.record().wait()),
+        "copy": lambda: (queue.copy(array, host), array.numpy()),
+        "borrow": lambda: queue.copy(array, hetero.from_dlpack(host)),
+        "clean up": lambda: queue.context.trim(),
+    }
+    actions[work]()
     for moment in itertools.count():
-        held = [hetero.from_dlpack(np.zeros(4))]
-        device = held[0].device
-        struck = interrupt_at(moment, held.clear)
-        assert another_thread_can_lock(device)
+        struck = interrupt_at(moment, actions[work])
+        assert another_thread_can_lock(queue.device)
+        fresh = queue.full(10_000, moment, "i4")
+        add(other, array, fresh, 1)
+        other.wait(timeout=20)
+        assert array.numpy().tolist() == [moment + 1] * 4
         if not struck:
             break
-    assert moment > 3
+    assert moment > 0
+    assert work == "borrow" or not swallowed  # the end of a lease has to be Python code
+
+
+def test_an_interrupted_wait_for_the_lock_is_a_keyboard_interrupt(queue):
+    array, lock = queue.zeros(4, "i4"), hardware_of(queue.device).driver.lock
+    with ThreadPoolExecutor(1) as holder:
+        for call in (lambda: queue.fill(array, 1), lambda: queue.empty(4, "i4")):
+            holder.submit(lock.acquire).result()
+            try:
+                with pytest.raises(KeyboardInterrupt):
+                    interrupt = (threading.get_ident(), signal.SIGINT)
+                    threading.Timer(0.2, signal.pthread_kill, interrupt).start()
+                    call()
+            finally:
+                holder.submit(lock.release).result()
+    assert array.numpy().tolist() == [0] * 4

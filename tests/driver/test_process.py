@@ -85,6 +85,39 @@ def test_a_child_forked_after_first_use_is_told_to_spawn(run):
     assert output.split() == ["True"] * 14
 
 
+def test_a_forked_pool_reports_the_error_instead_of_hanging(run):
+    output = run("""
+        import multiprocessing, operator, pickle, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        queue = hetero.Queue()
+        array = queue.full(2, 7, "i4")
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            for call, value in [(len, array), (operator.attrgetter("id"), queue.device)]:
+                try:
+                    pool.apply_async(call, [value]).get(60)
+                except hetero.BackendError as error:
+                    print("spawn" in str(error))
+            print(pickle.loads(pool.apply(pickle.dumps, [array])).numpy().sum())
+    """)
+    assert output.split() == ["True", "True", "14"]
+
+
+def test_a_lock_held_at_a_fork_is_free_in_the_child(run):
+    output = run("""
+        import warnings
+        from hetero._base.process import new_lock
+        warnings.simplefilter("ignore", DeprecationWarning)
+        lock = new_lock()
+        holder = threading.Thread(target=lock.acquire)
+        holder.start()
+        holder.join()
+        if child := os.fork():
+            os.waitpid(child, 0)
+        print(lock.acquire(False))
+    """)
+    assert output.split() == ["True", "False"]
+
+
 def test_a_child_forked_before_first_use_works(run):
     output = run("""
         import warnings
@@ -152,6 +185,23 @@ def test_exit_is_clean(run, tmp_path, ending):
     assert output == "end\n"
 
 
+def test_other_libraries_files_are_flushed_under_a_running_kernel(run, device, tmp_path):
+    output = run(
+        f"""
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.fopen.restype = libc.strdup.restype = ctypes.c_void_p
+        file = ctypes.c_void_p(libc.fopen({bytes(tmp_path / "results")!r}, b"w"))
+        libc.fputs(b"buffered", file)
+        libc["__cxa_atexit"](libc.puts, ctypes.c_void_p(libc.strdup(b"handler")), None)
+        """,
+        LONG_KERNEL,
+    )
+    assert (tmp_path / "results").read_text() == "buffered"
+    if device.backend != "opencl":
+        assert output == "handler\n"
+
+
 def test_hetero_still_works_in_the_users_exit_handlers(run_python, device):
     script = "import atexit\natexit.register(lambda: print(queue.full(3, 7, 'i4').numpy()))\n"
     result = run_python(script + PRELUDE + "queue = hetero.Queue()", HETERO_DEVICE=device.id)
@@ -194,7 +244,8 @@ def test_finalizers_may_call_hetero_at_any_moment(run):
             def __del__(self):
                 hetero.free(self.address, queue.context)
                 queue.launch(bump, total, size=16)
-                if len(finalized) % 5 == 0:
+                may_wait = not threading.current_thread().name.startswith("hetero-host")
+                if may_wait and len(finalized) % 5 == 0:
                     queue.wait()
                 finalized.append(None)
 

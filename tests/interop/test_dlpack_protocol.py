@@ -92,7 +92,7 @@ def test_bfloat16_keeps_its_type_and_is_no_other_number(on_cpu):
         (Edited(np.zeros(4, "u1"), code=17, bits=4), "no dtype"),
         (Edited(np.zeros(4), data=None), "no memory"),
         (Edited(np.zeros(4), shape=numbers(-4)), "extent"),
-        (Edited(np.zeros(4), device=(10, 0)), "device type 10.*to_device"),
+        (Edited(np.zeros(4), device=(10, 0)), "device type 10.*to the host.*to_device"),
         (Edited(np.zeros(4), device=(2, 0)), "CUDA memory in place.*to_device"),
         (Tensor(np.zeros(4, "M8[s]")), "library did not share it"),
         ([1, 2], "__dlpack__"),
@@ -221,3 +221,11 @@ def test_a_graph_takes_an_import_but_not_a_tensor(on_cpu):
     on_cpu.replay(graph)
     on_cpu.wait()
     assert host.tolist() == [2] * 4
+
+
+def test_a_producer_from_before_version_1_is_a_destination(queue):
+    host = np.zeros(4, "i4")
+    queue.copy(Edited(host), queue.full(4, 2, "i4"))
+    assert host.tolist() == [2] * 4
+    with pytest.raises(hetero.InvalidValueError, match="strided"):
+        queue.copy(Edited(host[::2]), queue.zeros(2, "i4"))

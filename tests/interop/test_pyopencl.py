@@ -1,6 +1,7 @@
 """PyOpenCL's own kernels, on our queue and memory."""
 
 import ctypes
+from functools import partial
 
 import numpy as np
 import pytest
@@ -35,3 +36,15 @@ def test_pyopencl_runs_in_order_between_our_commands(device, sliced):
     queue.wait()
     assert done.command_execution_status == cl.command_execution_status.COMPLETE
     assert_equal(array, [12, 21, 30, 39])
+
+
+def test_its_arrays_are_refused_with_the_way_to_copy_them(queue):
+    if queue.device.backend != "opencl":
+        pytest.skip("not an OpenCL device")
+    from pyopencl import array
+
+    theirs = array.empty(cl.CommandQueue.from_int_ptr(queue.native_handle), 4, "i4")
+    ours = queue.zeros(4, "i4")
+    for use in (queue.to_device, partial(queue.copy, ours), partial(add, queue, ours, amount=1)):
+        with pytest.raises(hetero.HeteroError, match=r"pyopencl\.Array.*to_device\(array\.get"):
+            use(theirs)

@@ -197,3 +197,10 @@ def test_pytorch_can_run_on_our_queue(torch, gpu):
         queue.wait()
         assert torch.cuda.current_stream().query()
     assert total.item() == 24
+
+
+def test_a_shared_array_reaches_pytorch_by_the_array_interface(torch, on_gpu):
+    array = on_gpu.zeros(4, "i4", kind="shared")
+    late_add(on_gpu, array, array, 3)
+    tensor = torch.as_tensor(array, device="cuda")
+    assert (tensor.data_ptr(), tensor.tolist()) == (array.ptr, [3] * 4)

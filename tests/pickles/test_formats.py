@@ -125,6 +125,12 @@ def test_a_new_pickle_names_only_the_entry_point_and_public_names(sample):
     assert found - public <= {"hetero._restore"}
 
 
+def test_the_contracts_names_pickle_now_and_from_their_old_module():
+    for name in set(backend.__all__) - {"API_VERSION", "OPENCL_C_MACROS", "Launcher", "hookimpl"}:
+        assert pickle.loads(pickle.dumps(getattr(backend, name))) is getattr(backend, name)
+    assert pickle.loads(b"chetero._contract\nGrid\n.") is backend.Grid
+
+
 def test_a_subclass_of_program_stays_one():
     restore, state = OwnProgram("__kernel void k() {}").__reduce__()
     program = restore(*state)

@@ -11,6 +11,7 @@ import pytest
 
 import hetero
 import hetero_host
+from hetero._queues.queue import submitter_of
 
 PROGRAM = hetero.Program("""
     // Writes across a private array and reads it back, at indices that no compiler can foresee.
@@ -203,3 +204,13 @@ def test_cxx_may_hold_options_and_is_part_of_the_cache_key(host, run_python):
     result = run_python(script, CXX=f"{compiler} -lno_such_library")
     assert "BuildError" in result.stderr
     assert "no_such_library" in result.stderr
+
+
+def test_a_wait_on_the_backends_own_thread_is_refused_instead_of_hanging(host):
+    """As in a finalizer, which Python may run on any thread."""
+    queue = hetero.Queue(host)
+    array = queue.zeros(4, "i4")
+    task = submitter_of(queue).timeline.handle.submit(lambda: (queue.fill(array, 1), queue.wait()))
+    with pytest.raises(hetero.BackendError, match="wait outside the finalizer"):
+        task.result()
+    assert array.numpy().tolist() == [1] * 4

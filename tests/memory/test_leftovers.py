@@ -1,0 +1,106 @@
+"""What dropped queues, contexts and imports leave behind, also while the device is busy."""
+
+import copy
+import dataclasses
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import hetero
+from hetero._devices.device import hardware_of, reserve_of
+from hetero._driver.hardware import Hardware
+
+
+def reserved_bytes(device):
+    return sum(pool.reserved_bytes for pool in reserve_of(device).pools)
+
+
+def use_once(device, nbytes):
+    queue = hetero.Queue(device, context=hetero.Context([device]))
+    queue.zeros(nbytes, "u1")
+    queue.wait()
+
+
+@pytest.fixture
+def settled(device):
+    gc.collect()
+    queue = hetero.Queue(device)
+    for _ in range(3):
+        queue.context.trim()
+    return queue
+
+
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_dropped_contexts_do_not_pile_up_on_a_busy_device(device, settled, monkeypatch, on_cpu):
+    hardware, before = hardware_of(device), reserved_bytes(device)
+    with monkeypatch.context() as busy:
+        busy.setattr(Hardware, "is_idle", lambda self: False)
+        busy.setattr(hardware, "info", dataclasses.replace(hardware.info, uses_host_memory=on_cpu))
+        for _ in range(10):
+            use_once(device, 4 << 20)
+        settled.wait()
+        assert reserved_bytes(device) - before == (0 if on_cpu else 9 << 19)
+    settled.context.trim()
+    assert reserved_bytes(device) == before
+
+
+def test_a_dropped_context_is_emptied_by_calls_on_another_platform(device, settled):
+    others = [each for each in hetero.get_devices() if each.platform is not device.platform]
+    if not others:
+        pytest.skip("needs two platforms")
+    before = reserved_bytes(device)
+    use_once(device, 4 << 20)
+    hetero.Queue(others[-1]).wait()
+    assert reserved_bytes(device) == before
+
+
+def test_an_array_does_not_keep_the_queues_that_touched_it(device, settled, monkeypatch):
+    backend, made, released = hardware_of(device).backend, [], []
+    create, release = backend.create_queue, backend.release
+    array = settled.zeros(4, "i4")
+    array.numpy()
+    monkeypatch.setattr(backend, "create_queue", lambda on: made.append(create(on)) or made[-1])
+    monkeypatch.setattr(backend, "release", lambda each: (released.append(each), release(each)))
+    copies = [copy.copy(array) for _ in range(20)]
+    assert [each.numpy().tolist() for each in copies] == [[0] * 4] * 20
+    for _ in range(3):  # a queue is retired, and then released
+        settled.wait()
+        settled.context.trim()
+    assert len(made) == 20
+    assert [each for each in made if each not in released] == []
+
+
+def test_a_call_does_not_poll_every_dropped_queue(device, settled, monkeypatch):
+    backend, polls = hardware_of(device).backend, []
+    array = settled.zeros(4, "i4")
+    with monkeypatch.context() as busy:
+        busy.setattr(backend, "is_done", lambda event: polls.append(event))
+        copies = [copy.copy(array) for _ in range(300)]
+    assert 300 < len(polls) < 300 * 12
+    assert copies[-1].numpy().tolist() == [0] * 4
+
+
+@pytest.mark.parametrize("holder_first", [True, False])
+def test_a_finalizer_in_a_cycle_may_use_its_queue_and_imports(device, holder_first):
+    if not hardware_of(device).info.uses_host_memory:
+        pytest.skip("the device cannot use host memory in place")
+    seen = []
+
+    class Holder:
+        def __del__(self):
+            for _ in range(3):
+                self.queue.wait()
+            self.queue.fill(self.array[:1], 1)
+            seen.append((producer() is not None, self.array.numpy().tolist()))
+
+    holder = Holder() if holder_first else None
+    queue, host = hetero.Queue(device), np.full(2, 7, "i4")
+    array, producer = hetero.from_dlpack(host, queue=queue), weakref.ref(host)
+    holder = holder or Holder()
+    holder.queue, holder.array, holder.cycle = queue, array, holder
+    del holder, queue, array, host
+    gc.collect()
+    assert seen == [(True, [1, 7])]
+    assert producer() is None
