@@ -118,17 +118,18 @@ def test_events_and_changing_sizes_leave_nothing_behind(queue):
     array, bump = queue.zeros(1 << 12, "i4"), PROGRAM.kernel("bump")
 
     def churn(first):
-        for offset in range(first, first + 1500):
+        for offset in range(first, first + 1536):
             queue.launch(bump, array, size=1, offset=offset)
             queue.record()
         queue.wait()
         queue.record().wait()
 
-    churn(0)
     tracemalloc.start()
     try:
-        churn(1500)
-        assert tracemalloc.get_traced_memory()[0] < 500_000  # the recent shapes
+        churn(0)
+        before = tracemalloc.get_traced_memory()[0]  # the recent shapes
+        churn(1536)
+        assert tracemalloc.get_traced_memory()[0] - before < 100_000
     finally:
         tracemalloc.stop()
 
