@@ -19,6 +19,8 @@ _ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
 # NVRTC pastes an instance's name into the program, where these could end it or hide what follows.
 _NOT_IN_A_NAME = re.compile(r"""[^\w :<>,*&()\[\]+\-'.=!|~^%?/]|//|/\*""")
 _REACHES_THE_NEXT_LINE = re.compile(r'/\*|R"|\n|(\\|\?\?/)\s*$')
+# NVRTC looks for headers beside the name that it is given, and only `include_dirs` may count.
+_NOWHERE = b"/<hetero>/program.cu"
 # NVRTC recurses for each level of nesting. Only the pages that it touches take memory.
 _STACK_BYTES = 1 << 30
 _stack_size_lock = threading.Lock()
@@ -91,7 +93,8 @@ def _defines(source: Source) -> tuple[list[str], str]:
             options.append(f"-D{name}={value}")
         else:
             lines.append(f"#define {name} {value}\n")
-    return options, "".join([*lines, "#line 1\n"]) if lines else ""
+    file = re.sub(r'["\\?\n\r]', lambda found: f"\\{ord(found[0]):03o}", source.name)
+    return options, "".join(lines) + f'#line 1 "{file}"\n'
 
 
 def _options(source: Source, target: str) -> list[str]:
@@ -173,9 +176,12 @@ def _compile(source: Source, target: str) -> Compiled:
     defines, preamble = _defines(source)
     options = _options(source, target) + defines
     _check_text(source, [*options, preamble])
-    text, headers = (preamble + source.text).encode(), _changed_headers(source)
+    text, headers = (
+        preamble.encode(errors="replace") + source.text.encode(),
+        _changed_headers(source),
+    )
     in_memory = len(headers), list(headers.values()), list(headers)
-    program = _call("nvrtcCreateProgram", text, os.fsencode(source.name), *in_memory)
+    program = _call("nvrtcCreateProgram", text, _NOWHERE, *in_memory)
     try:
         for name in source.instances:
             _call("nvrtcAddNameExpression", program, name.encode())

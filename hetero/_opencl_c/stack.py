@@ -19,7 +19,7 @@ from functools import cache
 from hetero._base.errors import OutOfMemoryError
 from hetero._opencl_c import libclang
 
-_ALLOWED_BYTES = 5 << 20
+_ALLOWED_BYTES = 3 << 20  # of the usual 8 MiB, since some drivers need twice what we do
 # Far more, so that nearly every parse ends by itself. Only the pages it touches take memory.
 _STACK_BYTES = 128 << 20
 _MARGIN_BYTES = 256 << 10  # larger than any one frame, or a signal's

@@ -1,18 +1,15 @@
 """A source's descriptions and modules, each made once for each root device."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, partial
-from inspect import currentframe
-from itertools import takewhile
-from traceback import walk_stack
 from typing import NamedTuple
 
 from hetero import _opencl_c
 from hetero._base.errors import BuildError, BuildWarning, FeatureNotSupportedError
 from hetero._base.process import native_call, new_lock
+from hetero._base.warning import warn
 from hetero._contract.signature import Interface, Signature
 from hetero._contract.source import Source
 from hetero._devices.device import Device, handle_of, hardware_of
@@ -100,7 +97,7 @@ class Builds:
             new = [text for text in interface.warnings if text not in self._warned]
             self._warned.update(new)
         if new:
-            warnings.warn("\n".join(new), BuildWarning, stacklevel=_callers_level())
+            warn("\n".join(new), BuildWarning)
 
     def _build(self, hardware: Hardware) -> _Build:
         _import_compiling()
@@ -168,9 +165,3 @@ def _import_compiling() -> None:
     """It is slow to import, and a child that was forked meanwhile could never finish that."""
     with fork_lock:
         import hetero._programs.describing  # noqa: F401
-
-
-def _callers_level() -> int:
-    """The `stacklevel` of the line that called hetero."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    return len(list(takewhile(lambda name: name.startswith("hetero."), modules)))

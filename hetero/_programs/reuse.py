@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import io
 import json
+import os
 import pickle
 import sys
 from collections.abc import Callable, Mapping
@@ -34,14 +35,31 @@ def completed(snapshot: Snapshot, macros: Mapping[str, str]) -> Snapshot:
         return snapshot
     source, is_exact = snapshot.source, True
     if any(map(may_include, _texts(source))):
-        source, is_exact = _with_headers(_with_pyopencls_folder(source), macros)
+        source, is_exact = _searched(source, macros)
     is_forced = any(option.startswith(_FORCED_INCLUDES) for option in source.options)
     return Snapshot(source, is_exact and not is_forced)
 
 
+def _searched(source: Source, macros: Mapping[str, str]) -> tuple[Source, bool]:
+    """With its headers, and with the folders that its language searches without being told."""
+    if source.language == "opencl":
+        return _with_headers(_with_pyopencls_folder(source), macros)
+    if not source.headers and not os.path.isabs(source.name):
+        # A string has no folder, so C++ compilers take the working one. It is kept only if it
+        # matters, or each folder that a script is run from would need a build of its own.
+        with suppress(FileNotFoundError):
+            here = os.getcwd()
+            nearby = dataclasses.replace(source, include_dirs=(here, *source.include_dirs))
+            nearby, is_exact = _with_headers(nearby, macros)
+            found = (path for path, text in nearby.headers if text is not None)
+            if not is_exact or any(path.startswith(here) for path in found):
+                return nearby, is_exact
+    return _with_headers(source, macros)
+
+
 def _with_pyopencls_folder(source: Source) -> Source:
     """Programs written for PyOpenCL expect its headers. Finding the package does not import it."""
-    package = find_spec("pyopencl") if source.language == "opencl" else None
+    package = find_spec("pyopencl")
     if package is None or package.origin is None:
         return source
     folders = (*source.include_dirs, str(Path(package.origin).with_name("cl")))

@@ -9,6 +9,9 @@ import hetero
 
 from .support import CORPUS
 
+# The cases use C's odd corners on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore::hetero.BuildWarning")
+
 CASES = [
     pytest.param(path, name, id=f"{path.stem}-{name}")
     for path in sorted(CORPUS.glob("*.cl"))

@@ -48,7 +48,8 @@ def test_an_unknown_option_is_named(device):
 
 def test_warnings_as_errors(device, excuse):
     source = "kernel void k(global int *out) {\n*out == 1; }"
-    hetero.Program(source).build(device)
+    with pytest.warns(hetero.BuildWarning):
+        hetero.Program(source).build(device)
     try:
         hetero.Program(source, options=["-Werror"]).build(device)
     except hetero.BuildError as error:

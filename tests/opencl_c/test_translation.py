@@ -40,6 +40,7 @@ def test_a_built_in_can_be_overloaded_for_another_type(results):
     assert results(before, "float8 v = n; *out = length(v);", 1) == [6]
 
 
+@pytest.mark.filterwarnings("ignore::hetero.BuildWarning")
 def test_steps_go_from_left_to_right(results):
     body = """
         int values[] = {5, 6, 7, 8}, *p = values;

@@ -1,5 +1,8 @@
 """Compiling, and the reasons given when CUDA cannot serve. Needs no GPU."""
 
+import pickle
+
+import numpy as np
 import pytest
 
 import hetero
@@ -127,3 +130,78 @@ def test_a_driver_older_than_nvrtc_is_a_reason(nvrtc, monkeypatch):
     monkeypatch.setattr(_backend, "start", lambda: (12, 4))
     with pytest.raises(BackendUnavailableError, match=r"CUDA 12\.4, which is too old for NVRTC 13"):
         CudaBackend().platforms()
+
+
+def test_warnings_are_about_the_users_lines_and_given_once(nvrtc):
+    text = """struct Pair { int a, b; };
+        template <class T> __global__ void scale(T *x) { *x *= 2; }
+        __global__ void k(Pair p) { int unused; }"""
+    for _cached in range(2):
+        program = hetero.Program(text, language="cuda")
+        with pytest.warns(hetero.BuildWarning, match=r"<source>\(3\).*unused") as caught:
+            program.kernel("k"), program.kernel("scale<float>")
+        assert [str(each.message) for each in caught] == [program.build_log()]
+        assert "hetero" not in program.build_log()
+    assert hetero.Program(text.replace("int unused;", ""), language="cuda").build_log() == ""
+    assert hetero.Program(text, language="cuda", options=["-w"]).build_log() == ""
+
+
+@pytest.mark.parametrize("line", ['#inc\\\nlude "k.h"', '#include "{}"', "#include NAME"])
+def test_a_program_keeps_the_headers_that_it_first_read(nvrtc, tmp_path, line):
+    header, programs = tmp_path / "k.h", []
+    settings = {"language": "cuda", "include_dirs": [tmp_path], "defines": {"NAME": '"k.h"'}}
+    for name in ("old", "fresh"):
+        header.write_text(f"template <class T> __global__ void k(T {name}) {{}}")
+        programs.append(hetero.Program(line.format(header), **settings))
+        assert programs[-1].kernel("k<int>").parameters[0].name == name
+    header.unlink()
+    received = pickle.loads(pickle.dumps(programs[0]))
+    assert received.kernel("k<float>").parameters[0].name == "old"
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_a_header_beside_the_source_or_in_the_working_folder(nvrtc, tmp_path, monkeypatch, is_file):
+    folder = tmp_path / "my kernels é??!"
+    folder.mkdir()
+    monkeypatch.chdir(tmp_path if is_file else folder)
+    text, programs = '#include "k.h"\n#warning here', []
+    (folder / "main.cu").write_text(text)
+    for name in ("old", "fresh"):
+        (folder / "k.h").write_text(f"template <class T> __global__ void k(T {name}) {{}}")
+        program = hetero.Program(text, language="cuda")
+        programs.append(hetero.Program.from_file(folder / "main.cu") if is_file else program)
+        with pytest.warns(hetero.BuildWarning, match=r"(main\.cu|<source>)\(2\)"):
+            assert programs[-1].kernel("k<int>").parameters[0].name == name
+    assert programs[0].kernel("k<float>").parameters[0].name == "old"
+
+
+def test_numpy_values_in_defines_keep_their_type(nvrtc):
+    defines = {"A": np.uint8(200), "B": np.int64(-(2**63)), "T": np.dtype("i1"), "U": np.uint64}
+    facts = "sizeof(A) == 1 && A == 200 && B < 0 && sizeof(B) == 8 && T(-1) < 0 && sizeof(U) == 8"
+    text = f'static_assert({facts}, ""); __global__ void k() {{}}'.replace("T(-1)", "(T)-1")
+    assert hetero.Program(text, language="cuda", defines=defines).kernel_names == ["k"]
+
+
+def test_deep_source_compiles_on_any_thread(nvrtc, run_python):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        from hetero.backend import Source
+        from hetero_cuda import CudaBackend
+        text = "__global__ void k(int *a) { *a = " + "~" * 99999 + "*a; }"
+        source = Source(text, language="cuda")
+        print(b"ELF" in ThreadPoolExecutor().submit(CudaBackend().compile, None, source).result())
+    """
+    assert run_python(script).stdout == "True\n"
+
+
+def test_a_debug_build_for_blackwell_leaves_later_kernels_alone(nvrtc, run_python):
+    script = """
+        from hetero.backend import Source, translate_opencl_c
+        from hetero_cuda import _describe, _nvrtc, _opencl_c
+        _describe.describe(Source("__global__ void other(int) {}", language="cuda"), "sm_120")
+        saxpy = Source("kernel void k(global float *y, float a) { y[get_global_id(0)] += a; }")
+        translation = translate_opencl_c(saxpy, {}, _opencl_c.target())
+        translated = Source(translation.text, options=_opencl_c.nvrtc_options(translation))
+        print(_nvrtc.compile_source(translated, "sm_120").ptx.count(b"st.local"))
+    """
+    assert run_python(script).stdout == "0\n"
