@@ -67,6 +67,7 @@ def test_an_allocation_up_to_the_drivers_limit_succeeds(run_python, pocl):
 def test_a_kernel_follows_addresses_in_memory(opencl, queue, monkeypatch, is_told):
     if is_told:  # as on a GPU
         monkeypatch.setattr(hardware_of(opencl).info.handle, "reaches_all_memory", False)
+        monkeypatch.setattr(hardware_of(opencl).info.handle, "needs_flush", True)
     kernel, out = hetero.Program(FOLLOW).kernel("follow"), queue.zeros(3, "i4")
     for turn in range(3):  # each with allocations that the driver has not heard of
         targets = [queue.to_device(np.full(5 << 6 * i + turn, turn + i, "i4")) for i in range(3)]
