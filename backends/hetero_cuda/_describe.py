@@ -108,16 +108,16 @@ def _parameter_type(declared: CType, size: int, alignment: int) -> CType:
 
 def _signature(name: str, entry: Entry, function: Node, reader: TypeReader) -> Signature:
     nodes = children(function, "formal_parameter")
-    if len(nodes) != len(entry.slots):
+    if len(nodes) != len(entry.extents):
         return Signature(name, (), refusal="NVRTC did not describe all its parameters")
     names = [attribute(node, "name", "") for node in nodes]
     parameters = tuple(
         Parameter(
             # Parameters may have no name, and those of a pack all have the same.
             given if given and names.count(given) == 1 else f"{given or 'arg'}{index}",
-            _parameter_type(reader.read(type_of(node)), *slot),
+            _parameter_type(reader.read(type_of(node)), *extent),
         )
-        for index, (given, node, slot) in enumerate(zip(names, nodes, entry.slots, strict=True))
+        for index, (given, node, extent) in enumerate(zip(names, nodes, entry.extents, strict=True))
     )
     refusal = None
     if ".blocksareclusters" in entry.directives and entry.triple("reqnctapercluster") != (1, 1, 1):

@@ -14,10 +14,10 @@ _NAME_LENGTH = re.compile(rb"L?(\d+)")
 
 @dataclass(frozen=True)
 class Entry:
-    """`slots` holds the (size, alignment) of each parameter."""
+    """`extents` holds the (size, alignment) of each parameter."""
 
     symbol: str
-    slots: tuple[tuple[int, int], ...]
+    extents: tuple[tuple[int, int], ...]
     directives: str
 
     def triple(self, directive: str) -> tuple[int, int, int] | None:
@@ -25,7 +25,7 @@ class Entry:
         return (int(found[1]), int(found[2]), int(found[3])) if found else None
 
 
-def _slot(alignment: str, bits: str, length: str) -> tuple[int, int]:
+def _extent(alignment: str, bits: str, length: str) -> tuple[int, int]:
     element = int(bits) // 8
     return element * int(length or 1), int(alignment or element)
 
@@ -49,7 +49,9 @@ def qualified_name(symbol: str) -> str | None:
 def entries_by_name(compiled: Compiled) -> dict[str, list[Entry]]:
     """A name with several entries is overloaded. A template's instance is there if asked for."""
     by_symbol = {
-        symbol: Entry(symbol, tuple(_slot(*slot) for slot in _PARAMETER.findall(parameters)), rest)
+        symbol: Entry(
+            symbol, tuple(_extent(*found) for found in _PARAMETER.findall(parameters)), rest
+        )
         for symbol, parameters, rest in _ENTRY.findall(compiled.ptx.decode(errors="replace"))
     }
     named: dict[str, list[Entry]] = defaultdict(list)

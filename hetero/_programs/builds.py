@@ -78,6 +78,7 @@ class Builds:
     def on(self, device: Device) -> _Build:
         hardware = hardware_of(device)
         hardware.health.check()
+        hardware.driver.run_chores()  # not under our lock, which other platforms' builds need
         with self._lock:
             if hardware not in self._by_hardware:
                 self._by_hardware[hardware] = self._build(hardware)
@@ -110,7 +111,6 @@ class Builds:
                 f"{hardware.device_id} cannot run the language {language!r}, only "
                 f"{', '.join(map(repr, backend.languages))}"
             )
-        hardware.driver.run_chores()
         snapshot = self._completed(info.macros)
         interface = describe(snapshot, hardware)
         module = reuse_or_make(

@@ -46,7 +46,7 @@ class Kernel(Launchable):
         raise ArgumentError("a Kernel is run by queue.launch(kernel, *arguments, size=...)")
 
     def __reduce__(self) -> Reduced:
-        return reduced("Kernel", *_stored(self._builds), self.name)
+        return reduced("Kernel", self._builds.snapshot(), self.name)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name}({', '.join(map(str, self.parameters))})>"
@@ -93,12 +93,15 @@ class Program:
         program._start(Snapshot(dataclasses.replace(source, include_dirs=folders)))
         return program
 
-    def __reduce__(self) -> Reduced:
+    def __reduce__(self) -> tuple[Any, ...]:
         subclass = None if type(self) is Program else type(self)
-        return reduced("Program", *_stored(self._builds), subclass)
+        return *reduced("Program", subclass), self.__getstate__()
+
+    def __getstate__(self) -> Snapshot:
+        return self._builds.snapshot()
 
     def __setstate__(self, state: tuple[Source, Any] | Snapshot) -> None:
-        """Pickles of format 1 call this themselves, with a source and its headers."""
+        """Pickles of format 1 give a source and its headers."""
         if not isinstance(state, Snapshot):
             state = Snapshot(dataclasses.replace(state[0], headers=state[1]))
         self._start(state)
@@ -161,22 +164,14 @@ class Program:
         return f"<Program in {source.language} from {source.name.strip('<>')}>"
 
 
-def _stored(builds: Builds) -> tuple[dict[str, Any], bool]:
-    """A pickle carries the headers, since the process that reads it may lack their files."""
-    snapshot = builds.snapshot()
-    return dataclasses.asdict(snapshot.source), snapshot.is_exact
-
-
 @restores("Program")
-def _restore_program(source: dict[str, Any], is_exact: bool, subclass: Any) -> Program:
-    program: Program = Program.__new__(subclass or Program)
-    Program.__setstate__(program, Snapshot(Source(**source), is_exact))
-    return program
+def _restore_program(subclass: type[Program] | None) -> Program:
+    return Program.__new__(subclass or Program)
 
 
 @restores("Kernel")
-def _restore_kernel(source: dict[str, Any], is_exact: bool, name: str) -> Kernel:
-    return Kernel(_restore_builds(Source(**source), is_exact), name)
+def _restore_kernel(snapshot: Snapshot, name: str) -> Kernel:
+    return Kernel(_restore_builds(snapshot.source, snapshot.is_exact), name)
 
 
 def restore_kernel(source: Source, headers: Any, name: str) -> Kernel:

@@ -5,8 +5,10 @@ import os
 import weakref
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from hetero._base.errors import HeteroError
+from hetero._base.pickling import Reduced, reduced, restores
 from hetero._contract.source import Source
 from hetero._opencl_c.includes import line_directive, read_header
 
@@ -19,6 +21,10 @@ class Snapshot:
 
     def __init__(self, source: Source, is_exact: bool = False) -> None:
         self.source, self.is_exact = source, is_exact
+
+    def __reduce__(self) -> Reduced:
+        """A pickle carries the headers, since the process that reads it may lack their files."""
+        return reduced("snapshot", dataclasses.asdict(self.source), self.is_exact)
 
     def is_on_disk(self) -> bool:
         try:
@@ -47,6 +53,11 @@ class Snapshot:
         copies = tuple(str(_inside(root, folder)) for folder in source.include_dirs)
         originals = () if self.is_exact else source.include_dirs
         return dataclasses.replace(source, include_dirs=copies + originals)
+
+
+@restores("snapshot")
+def _restore(source: dict[str, Any], is_exact: bool) -> Snapshot:
+    return Snapshot(Source(**source), is_exact)
 
 
 def _inside(root: str, path: str | Path) -> Path:

@@ -1,5 +1,6 @@
 """Pickles of every released format open, and new ones name nothing that could move."""
 
+import copy
 import pickle
 import pickletools
 from pathlib import Path
@@ -16,7 +17,12 @@ FORMAT_1 = Path(__file__).with_name("format_1")
 
 
 class OwnProgram(hetero.Program):
-    pass
+    def __getstate__(self):
+        return super().__getstate__(), self.note
+
+    def __setstate__(self, state):
+        super().__setstate__(state[0])
+        self.note = state[1]
 
 
 @pytest.fixture(params=["format 1", "current format"])
@@ -131,10 +137,11 @@ def test_the_contracts_names_pickle_now_and_from_their_old_module():
     assert pickle.loads(b"chetero._contract\nGrid\n.") is backend.Grid
 
 
-def test_a_subclass_of_program_stays_one():
-    restore, state = OwnProgram("__kernel void k() {}").__reduce__()
-    program = restore(*state)
-    assert (type(program), program.kernel_names) == (OwnProgram, ["k"])
+def test_a_subclass_of_program_keeps_its_class_and_state():
+    program = OwnProgram("__kernel void k() {}")
+    program.note = "mine"
+    again = copy.deepcopy(program)  # by pickle's protocol, but with no need to import this module
+    assert (type(again), again.kernel_names, again.note) == (OwnProgram, ["k"], "mine")
 
 
 @pytest.mark.parametrize(("version", "tag"), [(FORMAT_VERSION + 1, "Local"), (FORMAT_VERSION, "?")])
