@@ -43,7 +43,9 @@ from hetero._contract.source import Source
 from hetero._opencl_c import MACROS as OPENCL_C_MACROS
 from hetero._opencl_c import describe as describe_opencl_c
 from hetero._opencl_c import flatten as flatten_opencl_c
+from hetero._opencl_c import rewrite as rewrite_opencl_c
 from hetero._opencl_c import translate as translate_opencl_c
+from hetero._opencl_c.rewriting.request import Rewrites, Rewritten, RewrittenKernel
 from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
 
 hookimpl = pluggy.HookimplMarker("hetero")
@@ -78,6 +80,9 @@ __all__ = [
     "PlatformInfo",
     "Pointer",
     "PointerType",
+    "Rewrites",
+    "Rewritten",
+    "RewrittenKernel",
     "ScalarType",
     "Signature",
     "Source",
@@ -90,6 +95,7 @@ __all__ = [
     "flatten_opencl_c",
     "hookimpl",
     "register",
+    "rewrite_opencl_c",
     "translate_opencl_c",
 ]
 

@@ -1,60 +1,25 @@
-"""Builds programs."""
+"""Programs and their kernels, as a driver holds them."""
 
-import re
 import threading
 from collections.abc import Mapping
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 import pyopencl as cl
 
-from hetero.backend import BuildError, Source, describe_opencl_c, flatten_opencl_c
-from hetero_opencl import _agreement, _api, _pocl
+from hetero.backend import BuildError, RewrittenKernel, Source
+from hetero_opencl import _api, _compiling
+from hetero_opencl._compiling import Compiled
 from hetero_opencl._discovery import Device
-
-_LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
-
-
-def _options(source: Source) -> bytes:
-    # Drivers split their options at spaces, so one that holds a space would become several.
-    for option in source.options:
-        if not re.fullmatch(r"-[\w=.,+/:-]+", option):
-            raise BuildError(f"{option!r} is not an OpenCL build option")
-    standard = [] if any(o.startswith("-cl-std=") for o in source.options) else ["-cl-std=CL1.2"]
-    return " ".join([*standard, "-cl-kernel-arg-info", *source.options]).encode()
-
-
-def _build(program: Any, device: Device, source: Source, text: str) -> Any:
-    if status := _api.build(program, device.built_for, _options(source)):
-        log = program.get_build_info(device.built_for, cl.program_build_info.LOG).strip()
-        message = f"{source.name} did not build for {device.native.name.strip()}"
-        if status != cl.status_code.BUILD_PROGRAM_FAILURE:
-            message += f": {_api.status_name(status)} (options: {list(source.options)})"
-        raise BuildError(message, _with_users_lines(log, text))
-    return program
-
-
-def _with_users_lines(log: str, text: str) -> str:
-    """NVIDIA's driver ignores #line, and counts the lines of the text that it was given."""
-    places, name, number = [], "<kernel>", 1
-    for line in text.split("\n"):
-        places.append(f"{name}:{number}:")
-        number += 1
-        if directive := _LINE_DIRECTIVE.fullmatch(line):
-            number, name = int(directive[1]), directive[2]
-    return re.sub(r"<kernel>:(\d+):", lambda at: places[min(int(at[1]), len(places)) - 1], log)
 
 
 def compile_source(device: Device, source: Source, macros: Mapping[str, str]) -> bytes:
-    """The text for the driver, a NUL, and the driver's binary if that is worth having."""
-    text = flatten_opencl_c(source, macros)
-    text += _agreement.assertions(describe_opencl_c(source, macros))
-    if device.is_pocl:
-        # Asking for it would compile every kernel, and PoCL has a cache of its own.
-        return (_pocl.prelude(device.native.platform.version) + text).encode() + b"\0"
-    program = _build(_api.program_of(device.context, text), device, source, text)
-    place = program.get_info(cl.program_info.DEVICES).index(device.built_for)
-    return text.encode() + b"\0" + bytes(program.get_info(cl.program_info.BINARIES)[place])
+    compiled = _compiling.prepare(device, source, macros)
+    # Asking PoCL for a binary would compile every kernel, and it has a cache of its own.
+    if not device.is_pocl:
+        with suppress(BuildError):  # `Module` finds out how much of the program that spoils
+            compiled = _compiling.with_binary(device, source, compiled)
+    return compiled.pack()
 
 
 class Entry:
@@ -63,10 +28,20 @@ class Entry:
     NVIDIA's driver cannot make an argument null once it has held an SVM pointer, and says nothing.
     """
 
-    def __init__(self, program: Any, name: str) -> None:
-        self._create = partial(cl.Kernel, program, name)
+    def __init__(self, program: Any, name: str, rewritten: RewrittenKernel) -> None:
+        self._program, self._local_bytes = program, rewritten.local_bytes
+        # A compiler does not rename a kernel that overloads one of its own functions.
+        symbols = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
+        self._symbol = rewritten.symbol if rewritten.symbol in symbols else name
         self.native = self._create()
         self._by_nulls: dict[tuple[int, ...], cl.Kernel] = {(): self.native}
+
+    def _create(self) -> cl.Kernel:
+        native = cl.Kernel(self._program, self._symbol)
+        if self._local_bytes:
+            status = _api.set_value(native.int_ptr, native.num_args - 1, self._local_bytes, None)
+            _api.check(status, "clSetKernelArg")
+        return native
 
     def handle_for(self, nulls: tuple[int, ...]) -> int:
         if nulls not in self._by_nulls:
@@ -75,30 +50,50 @@ class Entry:
         return int(self._by_nulls[nulls].int_ptr)
 
 
-class Module:
-    """A program, built for each native context and prelude that a launch has needed."""
+class _Part:
+    """Some of a program's kernels, built for each native context and prelude that is needed."""
 
-    def __init__(self, root: Device, source: Source, compiled: bytes) -> None:
-        self._source = source
-        text, _, self._binary = compiled.partition(b"\0")
-        self._text = text.decode()
-        self._lock = threading.RLock()
+    def __init__(self, root: Device, source: Source, compiled: Compiled) -> None:
+        self._source, self._compiled = source, compiled
+        self.kernels = compiled.rewritten.kernels
         self._programs: dict[tuple[int, str], Any] = {}
-        self._entries: list[Entry] = []
-        self._program(root, "")
+        self.program(root, "")
 
-    def _program(self, device: Device, prelude: str) -> Any:
+    def program(self, device: Device, prelude: str) -> Any:
         key = (device.context.int_ptr, prelude)
         if key not in self._programs:
-            if self._binary and not prelude:
-                program = cl.Program(device.context, [device.built_for], [self._binary])
-            else:
-                program = _api.program_of(device.context, prelude + self._text)
-            self._programs[key] = _build(program, device, self._source, prelude + self._text)
+            self._programs[key] = _compiling.build(device, self._source, self._compiled, prelude)
         return self._programs[key]
+
+
+class Module:
+    """A program. Kernels that the driver may reject are built alone, each when it is first used."""
+
+    def __init__(self, root: Device, source: Source, compiled: bytes) -> None:
+        unpacked = Compiled.unpack(compiled)
+        self._root, self._source, self._macros = root, source, unpacked.macros
+        self._lock = threading.RLock()
+        self._entries: list[Entry] = []
+        self._alone: dict[str, _Part] = {}
+        try:
+            self._together = _Part(root, source, unpacked)
+        except BuildError:
+            if unpacked.rewritten.has_mistake or len(unpacked.rewritten.kernels) < 2:
+                raise
+            self._together = self._part_with()  # which fails too, unless a kernel is to blame
+
+    def _part_with(self, *names: str) -> _Part:
+        compiled = _compiling.prepare(self._root, self._source, self._macros, frozenset(names))
+        return _Part(self._root, self._source, compiled)
 
     def new_entry(self, device: Device, name: str, prelude: str = "") -> Entry:
         """Never a shared one, whose arguments a launch on another thread might be setting."""
         with self._lock:
-            self._entries.append(Entry(self._program(device, prelude), name))
+            if name not in self._together.kernels and name not in self._alone:
+                self._alone[name] = self._part_with(name)
+            part = self._alone.get(name, self._together)
+            kernel = part.kernels[name]
+            if kernel.refusal:
+                raise BuildError(f"kernel {name!r} cannot run on this driver", kernel.refusal)
+            self._entries.append(Entry(part.program(device, prelude), name, kernel))
             return self._entries[-1]

@@ -13,6 +13,7 @@ from hetero._contract.source import Source
 from hetero._opencl_c.worker import fork_lock, on_worker
 
 if TYPE_CHECKING:
+    from hetero._opencl_c.rewriting.request import Rewrites, Rewritten
     from hetero._opencl_c.target import CppTarget, Translation
 
 MACROS: Mapping[str, str] = MappingProxyType(
@@ -62,10 +63,16 @@ def flatten(source: Source, macros: Mapping[str, str]) -> str:
 
     The kernels that `describe` refuses are left out.
     """
-    from hetero._opencl_c import flattening
-    from hetero._opencl_c.session import examine
+    from hetero._opencl_c.rewriting.request import Rewrites
 
-    return examine(source, macros, flattening.flatten)
+    return rewrite(source, macros, Rewrites()).text
+
+
+def rewrite(source: Source, macros: Mapping[str, str], wanted: "Rewrites") -> "Rewritten":
+    """As `flatten`, with the changes that a driver needs."""
+    from hetero._opencl_c.rewriting import pipeline
+
+    return pipeline.rewrite(source, macros, wanted)
 
 
 def translate(source: Source, macros: Mapping[str, str], target: "CppTarget") -> "Translation":

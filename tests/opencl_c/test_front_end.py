@@ -167,9 +167,9 @@ def test_flattening_leaves_out_what_is_refused():
     assert groups == {"plain": None, "last": (7, 16, 1)}
 
 
-def test_flattening_keeps_a_macro_that_is_partly_sound():
+def test_flattening_keeps_the_sound_part_of_a_macro():
     text = "#define BOTH kernel void a(double x) {} kernel void b(float x) {}\nBOTH"
-    assert list(describe(Source(flatten(Source(text), {})), {}).kernels) == ["a", "b"]
+    assert list(describe(Source(flatten(Source(text), {})), {}).kernels) == ["b"]
 
 
 def test_a_changed_header_is_read_again(folder):

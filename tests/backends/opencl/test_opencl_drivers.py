@@ -5,7 +5,7 @@ import json
 import pytest
 
 import hetero
-from hetero_opencl._modules import _with_users_lines
+from hetero_opencl._compiling import _with_users_lines
 
 REPORT = """
     import json, hetero

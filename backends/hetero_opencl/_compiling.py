@@ -1,0 +1,104 @@
+"""Prepares a program's text for a driver, and has the driver compile it."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import pyopencl as cl
+
+from hetero.backend import (
+    BuildError,
+    Rewrites,
+    Rewritten,
+    RewrittenKernel,
+    Source,
+    rewrite_opencl_c,
+)
+from hetero_opencl import _api, _pocl
+from hetero_opencl._discovery import Device
+
+_LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
+
+_FOR_ANY_DRIVER = Rewrites(assert_types=True)
+# PoCL counts a failed build's errors on the terminal, so it is not given what it may well lack.
+_FOR_POCL = replace(
+    _FOR_ANY_DRIVER, plain_symbols=True, share_locals=True, even_barriers=True, portable_only=True
+)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """`binary` is the driver's, where that is worth having."""
+
+    macros: Mapping[str, str]
+    rewritten: Rewritten
+    binary: bytes = b""
+
+    def pack(self) -> bytes:
+        facts = {"macros": dict(self.macros), **asdict(self.rewritten)}
+        return json.dumps(facts).encode() + b"\n" + self.binary
+
+    @staticmethod
+    def unpack(packed: bytes) -> "Compiled":
+        header, _, binary = packed.partition(b"\n")
+        facts = json.loads(header)
+        kernels = {name: RewrittenKernel(**each) for name, each in facts.pop("kernels").items()}
+        return Compiled(facts.pop("macros"), Rewritten(kernels=kernels, **facts), binary)
+
+
+def prepare(
+    device: Device, source: Source, macros: Mapping[str, str], only: frozenset[str] | None = None
+) -> Compiled:
+    """The text for the driver, with all the kernels or `only` some."""
+    wanted = replace(_FOR_POCL if device.is_pocl else _FOR_ANY_DRIVER, only=only)
+    rewritten = rewrite_opencl_c(source, macros, wanted)
+    prelude = _pocl.prelude(device.native.platform.version) if device.is_pocl else ""
+    return Compiled(macros, replace(rewritten, text=prelude + rewritten.text))
+
+
+def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
+    program = build(device, source, compiled)
+    place = program.get_info(cl.program_info.DEVICES).index(device.built_for)
+    return replace(compiled, binary=bytes(program.get_info(cl.program_info.BINARIES)[place]))
+
+
+def build(device: Device, source: Source, compiled: Compiled, prelude: str = "") -> Any:
+    text = prelude + compiled.rewritten.text
+    if compiled.binary and not prelude:
+        program = cl.Program(device.context, [device.built_for], [compiled.binary])
+    else:
+        program = _api.program_of(device.context, text)
+    if status := _api.build(program, device.built_for, _options(source, compiled.rewritten)):
+        log = program.get_build_info(device.built_for, cl.program_build_info.LOG).strip()
+        message = f"{source.name} did not build for {device.native.name.strip()}"
+        if status != cl.status_code.BUILD_PROGRAM_FAILURE:
+            message += f": {_api.status_name(status)} (options: {list(source.options)})"
+        raise BuildError(message, _with_users_lines(log, text))
+    return program
+
+
+def _options(source: Source, rewritten: Rewritten) -> bytes:
+    # Drivers split their options at spaces, so one that holds a space would become several.
+    for option in source.options:
+        if not re.fullmatch(r"-[\w=.,+/:-]+", option):
+            raise BuildError(f"{option!r} is not an OpenCL build option")
+    options = ["-cl-kernel-arg-info", *source.options]
+    if not any(option.startswith("-cl-std=") for option in options):
+        options.insert(0, "-cl-std=CL1.2")
+    # Warnings come from the front end. A driver would print them, with some about what we add.
+    if not (rewritten.has_mistake and "-Werror" in options):
+        options = [*(option for option in options if option not in ("-w", "-Werror")), "-w"]
+    return " ".join(options).encode()
+
+
+def _with_users_lines(log: str, text: str) -> str:
+    """NVIDIA's driver ignores #line, and counts the lines of the text that it was given."""
+    places, name, number = [], "<kernel>", 1
+    for line in text.split("\n"):
+        places.append(f"{name}:{number}:")
+        number += 1
+        if directive := _LINE_DIRECTIVE.fullmatch(line):
+            number, name = int(directive[1]), directive[2]
+    return re.sub(r"<kernel>:(\d+):", lambda at: places[min(int(at[1]), len(places)) - 1], log)

@@ -1,0 +1,104 @@
+"""Edits to a program that is one file. None of them adds a line or takes one away."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from hetero._opencl_c import libclang
+from hetero._opencl_c.libclang import Location
+from hetero._opencl_c.parse import MAIN_FILE, Unit
+from hetero._opencl_c.rewriting import bindings
+from hetero._opencl_c.rewriting.tokens import Lexed
+from hetero._opencl_c.tree import Node
+
+Span = tuple[int, int]
+
+
+class Impossible(Exception):
+    """An edit cannot be made. The text is a refusal, with the construct, file and line."""
+
+
+class _Edit(NamedTuple):
+    start: int
+    order: tuple[int, int, int]
+    end: int
+    text: bytes
+
+
+class Draft:
+    """What a macro writes has no place in the text, and so cannot be edited.
+
+    A first draft notes in `folded` where such macros are used, and is thrown away if there are any.
+    The final one is made after they have been replaced by what they write.
+    """
+
+    def __init__(self, unit: Unit, *, is_final: bool) -> None:
+        self.unit, self.is_final = unit, is_final
+        self.file = Lexed(unit, MAIN_FILE)
+        self.folded: set[int] = set()
+        self.refusals: dict[int, str] = {}
+        self._edits: list[_Edit] = []
+
+    def offset(self, where: Location) -> int:
+        """The byte at which to edit a place in the tree."""
+        offset = libclang.file_offset(where)[1]
+        if bindings.is_in_macro(where):
+            self.unfold_at(offset)
+        return offset
+
+    def unfold_at(self, offset: int) -> None:
+        if self.is_final:
+            place = libclang.place(bindings.location_in(self.unit.handle, MAIN_FILE, offset))
+            name = self.file.word(self.file.index(offset))
+            raise Impossible(
+                f"{place}: what the macro {name} writes has to be changed for this driver, and "
+                "cannot be: write it out"
+            )
+        self.folded.add(offset)
+
+    def unfold_within(self, start: int, end: int) -> None:
+        """For a stretch whose punctuation matters, which the tree cannot trace to macros."""
+        if not self.is_final:
+            tokens = self.file.between(start, max(end, start + 1))
+            self.folded.update(token.start for token in tokens if token.text in self.file.macros)
+
+    def name(self, node: Node) -> Span:
+        """Where a declaration or a use has its name."""
+        token = self.file.code[self.file.index(self.offset(libclang.location(node.cursor)))]
+        return token.start, token.end
+
+    def statement(self, node: Node) -> Span:
+        """With the semicolon, which clang leaves out of most."""
+        start, end = map(self.offset, node.bounds)
+        following = self.file.index(end)
+        return start, self.file.code[following].end if self.file.word(following) == ";" else end
+
+    def wrap(self, span: Span, before: str, after: str) -> None:
+        """Of two wrappings of one span, the later goes inside."""
+        start, end = span
+        count = len(self._edits)
+        self._edits.append(_Edit(start, (1, -end, count), start, before.encode()))
+        self._edits.append(_Edit(end, (0, -start, -count), end, after.encode()))
+
+    def insert(self, offset: int, text: str) -> None:
+        self._edits.append(_Edit(offset, (0, -offset, len(self._edits)), offset, text.encode()))
+
+    def blank(self, start: int, end: int) -> None:
+        self._edits.append(_Edit(start, (2, 0, 0), end, self.file.blanked(start, end)))
+
+    @contextmanager
+    def changing(self, *functions: Node) -> Iterator[None]:
+        """Makes all of a block's edits, or else none, and refuses the functions."""
+        count = len(self._edits)
+        try:
+            yield
+        except Impossible as reason:
+            del self._edits[count:]
+            self.refusals.update((function.identity, str(reason)) for function in functions)
+
+    def text(self) -> str:
+        pieces, done = [], 0
+        for start, _, end, new in sorted(self._edits):
+            pieces += [self.file.text[done:start], new]
+            done = end
+        return b"".join([*pieces, self.file.text[done:]]).decode()

@@ -1,0 +1,192 @@
+"""What each value and branch of a program depends on. Where that is in doubt, it does depend."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from hetero._opencl_c import internals
+from hetero._opencl_c.description import Describer
+from hetero._opencl_c.rewriting.graphs import closure
+from hetero._opencl_c.tree import Kind, Node
+
+LOOPS = (Kind.FOR, Kind.WHILE, Kind.DO)
+
+_WORK_ITEM = "what differs between work-items"
+_DIFFERING = ("get_local_id", "get_global_id", "linear_id", "sub_group", "atom", "_scan_")
+_STEPS = ("++", "--", "post++", "post--")
+
+
+@dataclass(eq=False)
+class Scope:
+    """Code that runs on a condition. A loop has two: `pass` is its body, which `continue` ends."""
+
+    kind: Literal["function", "loop", "pass", "switch", "branch"]
+    node: Node
+    outer: "Scope | None"
+    names: Mapping[int, Hashable] = field(default_factory=dict)
+    """Counters that a loop sets afresh, so that their other uses do not matter."""
+    assigned: set[Hashable] = field(default_factory=set)
+
+    def outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+
+class Call(NamedTuple):
+    """`conditions` has, for each scope from the innermost on, what can keep it from the call."""
+
+    node: Node
+    conditions: dict[Scope, frozenset[Hashable]]
+
+
+class Flow:
+    """A value is a variable's or a function's identity, or a `Scope`."""
+
+    def __init__(self, describer: Describer, functions: list[Node], noted: set[int]) -> None:
+        self._describer, self._noted = describer, noted
+        self.data: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._control: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self.calls: dict[int, list[Call]] = defaultdict(list)
+        """Each function's calls of those that are `noted`."""
+        for function in functions:
+            self._function = function
+            pending = [(function.children[-1], Scope("function", function, None))]
+            while pending:
+                pending += reversed(self._visit(*pending.pop()))
+
+    def differs(self, value: Hashable) -> bool:
+        """Whether the work-items of a group can disagree about it."""
+        return _WORK_ITEM in closure([value], self.data, self._control)
+
+    def _visit(self, node: Node, scope: Scope) -> list[tuple[Node, Scope]]:
+        """Notes a node's own effect, and gives its children with their scopes."""
+        children = node.children
+        if node.kind in LOOPS:
+            return self._loop(node, scope)
+        is_lazy = node.kind == Kind.BINARY and node.operator in ("&&", "||")
+        if is_lazy or node.kind in (Kind.IF, Kind.SWITCH, Kind.CONDITIONAL):
+            kind: Literal["switch", "branch"] = "switch" if node.kind == Kind.SWITCH else "branch"
+            inner = self._scope(kind, node, scope, children[0])
+            return [(children[0], scope), *((child, inner) for child in children[1:])]
+        if node.kind in (Kind.BREAK, Kind.CONTINUE, Kind.RETURN, Kind.GOTO):
+            self._jump(node, scope)
+        elif node.kind == Kind.VARIABLE and node.initializer:
+            self.data[node.identity] |= self._reads(node.initializer, scope)
+        elif node.kind == Kind.CALL:
+            self._call(node, scope)
+        elif _assigns(node):
+            self._assign(node, scope)
+        elif node.kind == Kind.UNARY and node.operator == "&":
+            self._lose_track(children[0], scope)
+        return [(child, scope) for child in children]
+
+    def _scope(
+        self,
+        kind: Literal["loop", "pass", "switch", "branch"],
+        node: Node,
+        outer: Scope,
+        test: Node | None,
+        names: Mapping[int, Hashable] | None = None,
+    ) -> Scope:
+        scope = Scope(kind, node, outer, names or outer.names)
+        self.data[scope] = self._reads(test, scope) if test else set()
+        if outer.kind != "function":  # work-items that have returned take no part
+            self._control[scope].add(outer)
+        return scope
+
+    def _loop(self, node: Node, scope: Scope) -> list[tuple[Node, Scope]]:
+        start, test, step, body = loop_parts(node)
+        names = dict(scope.names)
+        if start and start.kind == Kind.BINARY and start.operator == "=":
+            counter, first = start.children
+            if counter.kind == Kind.NAME:
+                identity = counter.target.identity
+                names[identity] = fresh = (identity, node)
+                self.data[fresh] = self._reads(first, scope)
+                self.data[scope.names.get(identity, identity)].add(fresh)
+        loop = self._scope("loop", node, scope, test, names)
+        one_pass = self._scope("pass", node, loop, None)
+        parts = ((start, scope), (test, loop), (step, loop), (body, one_pass))
+        return [(part, where) for part, where in parts if part]
+
+    def _jump(self, node: Node, scope: Scope) -> None:
+        ends = {Kind.BREAK: ("loop", "switch"), Kind.CONTINUE: ("pass",)}.get(Kind(node.kind), ())
+        conditions: set[Hashable] = set()
+        for left in scope.outwards():
+            # A return cuts a pass short only by ending the loop.
+            is_target = left.kind in ends or left.kind == "function"
+            if is_target or left.kind == "loop" or (left.kind == "pass" and node.kind == Kind.GOTO):
+                self.data[left] |= conditions
+            if is_target:
+                break
+            conditions.add(left)
+        if node.kind == Kind.RETURN:
+            self.data[self._function.identity] |= self._reads(node, scope)
+            self._control[self._function.identity].add(scope)
+
+    def _call(self, call: Node, scope: Scope) -> None:
+        callee = self._describer.unit.functions.get(call.target.identity)
+        arguments = call.operands[1:]
+        for parameter, argument in zip(
+            callee.parameters if callee else (), arguments, strict=False
+        ):
+            self.data[parameter.identity] |= self._reads(argument, scope)
+        for argument in arguments:
+            bare = internals.without_conversions(argument)
+            if self._describer.types.of(bare).form == "array":
+                self._lose_track(bare, scope)
+        if call.target.identity in self._noted:
+            conditions = {each: frozenset(self.data[each]) for each in scope.outwards()}
+            self.calls[self._function.identity].append(Call(call, conditions))
+
+    def _assign(self, node: Node, scope: Scope) -> None:
+        # All work-items read the same from one place in shared memory.
+        if self._is_private(node.children[0]):
+            for value in self._root(node.children[0], scope):
+                self.data[value] |= self._reads(node, scope)
+                if scope.kind != "function":
+                    self._control[value].add(scope)
+                for each in scope.outwards():
+                    each.assigned.add(value)
+
+    def _lose_track(self, place: Node, scope: Scope) -> None:
+        """Anything might be stored through a pointer to a private variable."""
+        if self._is_private(place):
+            for value in self._root(place, scope):
+                self.data[value].add(_WORK_ITEM)
+
+    def _is_private(self, place: Node) -> bool:
+        return self._describer.types.of(place).space == "private"
+
+    def _root(self, place: Node, scope: Scope) -> list[Hashable]:
+        name = next((node for node in place.walk() if node.kind == Kind.NAME), None)
+        return [scope.names.get(name.target.identity, name.target.identity)] if name else []
+
+    def _reads(self, expression: Node, scope: Scope) -> set[Hashable]:
+        found: set[Hashable] = set()
+        for node in expression.walk():
+            if node.kind == Kind.NAME:
+                target = node.target
+                found.add(scope.names.get(target.identity, target.identity))
+                is_builtin = target.identity not in self._describer.unit.functions
+                is_call = target.kind == Kind.FUNCTION
+                if is_call and is_builtin and any(part in target.name for part in _DIFFERING):
+                    found.add(_WORK_ITEM)
+        return found
+
+
+def loop_parts(loop: Node) -> tuple[Node | None, Node | None, Node | None, Node]:
+    """The start, test, step and body."""
+    if loop.kind == Kind.FOR:
+        return internals.for_parts(loop)
+    test, body = loop.children if loop.kind == Kind.WHILE else reversed(loop.children)
+    return None, test, None, body
+
+
+def _assigns(node: Node) -> bool:
+    if node.kind in (Kind.BINARY, Kind.UNARY):
+        return node.operator == "=" or node.operator in _STEPS
+    return node.kind == Kind.COMPOUND_ASSIGNMENT

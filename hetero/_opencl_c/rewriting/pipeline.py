@@ -1,0 +1,112 @@
+"""The steps of a rewrite.
+
+1. `flattening` makes the program one text, in which every place has one meaning.
+2. A `_Plan` finds what must change. Most programs need nothing, and are not parsed again.
+3. The plan edits a `Draft`. If a macro is in the way, `unfolding` removes it, and we plan again.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from hetero._base.errors import BuildError
+from hetero._contract.source import Source
+from hetero._opencl_c.description import describer_of
+from hetero._opencl_c.diagnostics import messages
+from hetero._opencl_c.parse import Unit
+from hetero._opencl_c.rewriting import barriers, uneven_loops
+from hetero._opencl_c.rewriting.assertions import Assertions
+from hetero._opencl_c.rewriting.draft import Draft
+from hetero._opencl_c.rewriting.flattening import flatten
+from hetero._opencl_c.rewriting.local_variables import LocalVariables
+from hetero._opencl_c.rewriting.pruning import Pruning
+from hetero._opencl_c.rewriting.request import PREFIX, Rewrites, Rewritten, RewrittenKernel
+from hetero._opencl_c.rewriting.unfolding import Unfolding, expansions
+from hetero._opencl_c.session import examine
+from hetero._opencl_c.target import CppTarget
+
+Result = TypeVar("Result")
+
+_KEPT_OF_NAME = 40  # enough to know a kernel by in a profiler
+
+
+def rewrite(source: Source, macros: Mapping[str, str], wanted: Rewrites) -> Rewritten:
+    def reread(text: str, ask: Callable[[Unit], Result]) -> Result:
+        # The user's warnings have been judged by now, and ours are of no interest.
+        options = tuple(option for option in source.options if option != "-Werror")
+        return examine(Source(text, source.name, options=options), macros, ask)
+
+    wanted, has_mistake, outcome = examine(source, macros, partial(_begin, wanted))
+    if isinstance(outcome, str):
+        outcome = reread(outcome, lambda unit: _Plan(unit, wanted).edited(is_final=False))
+    if isinstance(outcome, Unfolding):
+        unfolded = outcome.text(lambda probe: reread(probe, expansions))
+        outcome = reread(unfolded, lambda unit: _Plan(unit, wanted).edited(is_final=True))
+    assert isinstance(outcome, Rewritten)
+    return replace(outcome, has_mistake=has_mistake)
+
+
+def _begin(wanted: Rewrites, unit: Unit) -> tuple[Rewrites, bool, "Rewritten | Unfolding | str"]:
+    """Goes as far as it can with the parse that the signatures came from."""
+    if has_mistake := wanted != Rewrites() and _has_mistake(unit):
+        wanted = replace(wanted, portable_only=False)
+    plan, flat = _Plan(unit, wanted), flatten(unit)
+    if not plan.has_edits:
+        return wanted, has_mistake, plan.finished(flat, {})
+    return wanted, has_mistake, plan.edited(is_final=False) if flat == unit.main_text else flat
+
+
+def _has_mistake(unit: Unit) -> bool:
+    """Whether the translation would fail the whole build, so that all backends agree."""
+    if "-Werror" in unit.source.options and not all(each.is_error for each in messages(unit)):
+        return True
+    if not describer_of(unit).errors:
+        return False
+    from hetero._opencl_c.cpp.program import translate_unit
+
+    try:
+        translate_unit(unit, CppTarget(prelude="", write_entry=lambda _: ""))
+    except BuildError:
+        return True
+    return False
+
+
+class _Plan:
+    def __init__(self, unit: Unit, wanted: Rewrites) -> None:
+        self.unit, self.wanted = unit, wanted
+        self.describer = describer = describer_of(unit)
+        self.pruning = Pruning(describer, wanted)
+        removed = self.pruning.removed
+        self.kernels = [node for node in unit.kernels if node.identity not in removed]
+        kept = [node for identity, node in unit.functions.items() if identity not in removed]
+        self.variables = LocalVariables(describer, kept if wanted.share_locals else [])
+        self.loops = uneven_loops.find(describer, kept) if wanted.even_barriers else []
+        self.has_edits = bool(removed or self.variables.declarations or self.loops)
+
+    def edited(self, *, is_final: bool) -> Rewritten | Unfolding:
+        draft = Draft(self.unit, is_final=is_final)
+        self.pruning.edit(draft)
+        for loop in self.loops:
+            barriers.move_out(draft, loop)
+        self.variables.edit(draft)
+        return Unfolding(draft) if draft.folded else self.finished(draft.text(), draft.refusals)
+
+    def finished(self, text: str, refusals: Mapping[int, str]) -> Rewritten:
+        # Two line feeds, in case the last line ends in a backslash.
+        text += "\n\n"
+        if self.wanted.assert_types:
+            assertions = Assertions(self.describer, self.kernels, self.pruning.declarations)
+            text = assertions.before + text + assertions.after
+        kernels, renaming = {}, ""
+        for index, kernel in enumerate(self.kernels):
+            symbol = kernel.name
+            if self.wanted.plain_symbols:
+                plain = "".join(filter(str.isascii, symbol[:_KEPT_OF_NAME])).replace("$", "")
+                symbol = f"{PREFIX}{index}_{plain}"
+                renaming += f"#pragma redefine_extname {kernel.name} {symbol}\n"
+            reached = self.describer.reachable(kernel) if refusals else ()
+            refusal = next(filter(None, map(refusals.get, reached)), None)
+            local_bytes = self.variables.parameter_bytes(kernel)
+            kernels[kernel.name] = RewrittenKernel(symbol, local_bytes, refusal)
+        return Rewritten(renaming + text, kernels)

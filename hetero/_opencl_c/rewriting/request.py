@@ -1,0 +1,47 @@
+"""What a backend asks of the rewriter, and what it gets back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+PREFIX = "__hetero_"
+"""Starts every name that is added. C reserves it, so no program's names or macros can clash."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewrites:
+    """What to do to a program, besides making it one text without the kernels that are refused."""
+
+    assert_types: bool = False
+    """Fail to compile if a typedef or struct that a kernel takes differs from the signature's."""
+    plain_symbols: bool = False
+    """Give kernels short names that no built-in has. The source's own names stay as they are."""
+    share_locals: bool = False
+    """Keep __local variables shared in a group, for a compiler that takes them for C's statics."""
+    even_barriers: bool = False
+    """Move barriers out of loops that work-items leave at different times."""
+    portable_only: bool = False
+    """Leave out what needs a vendor's extension, or a type that the device does not announce."""
+    only: frozenset[str] | None = None
+    """Keep these kernels with all that they need, and otherwise only portable helpers."""
+
+
+@dataclass(frozen=True)
+class RewrittenKernel:
+    """If `local_bytes` is not 0, the kernel has gained a last __local parameter of that size."""
+
+    symbol: str
+    local_bytes: int = 0
+    refusal: str | None = None
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    """`text` needs no -D or -I, and has the user's file names and lines. It holds `kernels`.
+
+    `has_mistake` says that the front end found an error which no extension explains, or a warning
+    under -Werror. Nothing is then left out for being unportable, so that the driver can judge.
+    """
+
+    text: str
+    kernels: Mapping[str, RewrittenKernel] = field(default_factory=dict)
+    has_mistake: bool = False

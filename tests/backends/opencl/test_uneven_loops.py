@@ -1,0 +1,74 @@
+"""Loops in which all work-items meet the same barriers, and then go on for different times."""
+
+import pytest
+
+import hetero
+
+# `trade` gives each work-item its neighbour's sum, so a barrier that is lost shows.
+START = """
+    #define TRADE { tile[me] = sum; barrier(CLK_LOCAL_MEM_FENCE); sum = tile[(me + 1) % 4]; \\
+                    barrier(CLK_LOCAL_MEM_FENCE); }
+    int traded(local int *tile, int me, int sum) { TRADE return sum; }
+    int looping(local int *tile, int me, int sum) {
+        for (int i = 0; ; i++) { if (i == 2 + me) return sum; sum += 10; if (i < 2) TRADE }
+    }
+    #define KERNEL(name) kernel void name(global int *out, int two)
+    #define BEGIN local int tile[4]; int me = get_local_id(0), sum = me, i = 0;
+    #define EACH(j) for (int j = 0; j < two + me; j++)
+"""
+LOOPS = {
+    "plain": "for (int j = 0; j < two + me; j++) { sum += 10; if (j < 2) TRADE }",
+    "by_macro": "EACH(j) { sum += 10; if (j < 2) TRADE }",
+    "unrolled": "\n#pragma unroll 2\nwhile (i < two + me) { sum += 10; if (i++ < 2) TRADE }",
+    "do_while": "do { sum += 10; if (i < two) TRADE } while (++i < 2 + me);",
+    "continued": "for (i = 0; i < 2 + me; i++) { sum += 10; if (i >= two) continue; TRADE }",
+    "broken": "for (;;) { sum += 10; if (i < two) TRADE if (++i == 2 + me) break; }",
+    "left": "for (;;) { sum += 10; if (i < two) TRADE if (++i == 2 + me) goto end; } end:;",
+    "switched": "EACH(j) switch (sum += 10, j) { case 0: TRADE break; case 1: TRADE }",
+    "inner_loop": "EACH(j) { sum += 10; for (i = 0; i < (j < 2); i++) TRADE }",
+    "outer_loop": """for (; i < two; i++)
+        for (int j = 0; j <= i * me; j++) { sum += 10; if (!j) TRADE }""",
+    "calling": "EACH(j) { sum += 10; if (j < 2) sum = traded(tile, me, sum); }",
+    "declaring": "EACH(j) { sum += 10; if (j < 2) { int t = traded(tile, me, sum); sum = t; } }",
+    "in_helper": "sum = looping(tile, me, sum);",
+    "from_memory": "out[me] = 2 + me; while (out[me]--) { sum += 10; if (i++ < two) TRADE }",
+}
+REFUSED = """
+    int maybe(local int *tile, int me, int sum, int go) { if (go) TRADE return sum; }
+    #line 70
+    KERNEL(undecided) { BEGIN EACH(j) sum = maybe(tile, me, sum + 10, j < 2); out[me] = sum; }
+    KERNEL(hidden) { BEGIN EACH(j) sum = j < 2 ? traded(tile, me, sum + 10) : sum + 10;
+                     out[me] = sum; }
+"""
+PROGRAM = hetero.Program(
+    START
+    + "".join(f"KERNEL({name}) {{ BEGIN {loop} out[me] = sum; }}\n" for name, loop in LOOPS.items())
+    + REFUSED
+)
+EXPECTED = [22, 33, 40, 51]
+
+
+def run(queue, name):
+    if queue.device.type != "cpu":
+        pytest.skip("the specification asks for a barrier in every pass, and a GPU could hang")
+    out = queue.zeros(4, "i4")
+    queue.launch(PROGRAM.kernel(name), out, 2, size=4, group=4)
+    queue.wait(60)
+    return out.numpy().tolist()
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_work_items_leave_a_loop_when_they_are_done(queue, name):
+    assert run(queue, name) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("undecided", r"<source>:70: .* maybe, which"), ("hidden", "<source>:71: .* an expression")],
+)
+def test_a_barrier_that_cannot_be_moved_is_refused_where_it_must_be(queue, name, reason):
+    if queue.device.platform.name == "Portable Computing Language":
+        with pytest.raises(hetero.BuildError, match=reason):
+            run(queue, name)
+    else:
+        assert run(queue, name) == EXPECTED
