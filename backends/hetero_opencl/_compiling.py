@@ -21,12 +21,6 @@ from hetero_opencl._discovery import Device
 
 _LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
 
-_FOR_ANY_DRIVER = Rewrites(assert_types=True)
-# PoCL counts a failed build's errors on the terminal, so it is not given what it may well lack.
-_FOR_POCL = replace(
-    _FOR_ANY_DRIVER, plain_symbols=True, share_locals=True, even_barriers=True, portable_only=True
-)
-
 
 @dataclass(frozen=True)
 class Compiled:
@@ -52,7 +46,16 @@ def prepare(
     device: Device, source: Source, macros: Mapping[str, str], only: frozenset[str] | None = None
 ) -> Compiled:
     """The text for the driver, with all the kernels or `only` some."""
-    wanted = replace(_FOR_POCL if device.is_pocl else _FOR_ANY_DRIVER, only=only)
+    wanted = Rewrites(
+        assert_types=True,
+        plain_symbols=device.is_pocl,
+        share_locals=device.is_pocl,
+        share_restricted=device.is_cpu,
+        even_barriers=device.is_pocl,
+        # PoCL counts a failed build's errors on the terminal, so it is not given what it may lack.
+        portable_only=device.is_pocl,
+        only=only,
+    )
     rewritten = rewrite_opencl_c(source, macros, wanted)
     prelude = _pocl.prelude(device.native.platform.version) if device.is_pocl else ""
     return Compiled(macros, replace(rewritten, text=prelude + rewritten.text))

@@ -12,6 +12,8 @@ from hetero_opencl import _api, _compiling
 from hetero_opencl._compiling import Compiled
 from hetero_opencl._discovery import Device
 
+_NEEDS_REFUSED = "it uses data that needs an image, a sampler or double, which the device lacks"
+
 
 def compile_source(device: Device, source: Source, macros: Mapping[str, str]) -> bytes:
     compiled = _compiling.prepare(device, source, macros)
@@ -92,7 +94,7 @@ class Module:
             if name not in self._together.kernels and name not in self._alone:
                 self._alone[name] = self._part_with(name)
             part = self._alone.get(name, self._together)
-            kernel = part.kernels[name]
+            kernel = part.kernels.get(name) or RewrittenKernel(name, refusal=_NEEDS_REFUSED)
             if kernel.refusal:
                 raise BuildError(f"kernel {name!r} cannot run on this driver", kernel.refusal)
             self._entries.append(Entry(part.program(device, prelude), name, kernel))

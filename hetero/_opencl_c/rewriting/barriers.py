@@ -62,11 +62,12 @@ class _Mover:
             if not _is_barrier(stop):
                 ways[None][state + len(stops)] = self._label("resume", state + len(stops))
         leaving = {-state: self._label("leave", state) for state in range(1, len(exits) + 1)}
+        fences = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
+        barrier = self.draft.define("void", "barrier", f"barrier({fences});")
         self.draft.wrap(
             (self.start, self.end),
             f"do {{ volatile int {_STATE} = 0; for (;;) {{ {_dispatch(ways[None])} ",
-            f" {self._label('meet')}: if ({_STATE} <= 0) break;"
-            " barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }"
+            f" {self._label('meet')}: if ({_STATE} <= 0) break; {barrier}; }}"
             f" {_dispatch(leaving)} }} while (0);",
         )
         for node in self.loop.node.walk():

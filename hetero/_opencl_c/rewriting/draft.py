@@ -1,4 +1,4 @@
-"""Edits to a program that is one file. None of them adds a line or takes one away."""
+"""Edits to a program that is one file. Its lines keep their numbers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from hetero._opencl_c import libclang
 from hetero._opencl_c.libclang import Location
 from hetero._opencl_c.parse import MAIN_FILE, Unit
 from hetero._opencl_c.rewriting import bindings
+from hetero._opencl_c.rewriting.request import PREFIX
 from hetero._opencl_c.rewriting.tokens import Lexed
 from hetero._opencl_c.tree import Node
 
@@ -38,6 +39,7 @@ class Draft:
         self.folded: set[int] = set()
         self.refusals: dict[int, str] = {}
         self._edits: list[_Edit] = []
+        self._helpers: dict[str, str] = {}
 
     def offset(self, where: Location) -> int:
         """The byte at which to edit a place in the tree."""
@@ -86,6 +88,11 @@ class Draft:
     def blank(self, start: int, end: int) -> None:
         self._edits.append(_Edit(start, (2, 0, 0), end, self.file.blanked(start, end)))
 
+    def define(self, result: str, name: str, body: str) -> str:
+        """The call of a function put before the program, whose names may hide the built-ins."""
+        self._helpers[name] = f"{result} {PREFIX}{name}(void) {{ {body} }}\n"
+        return f"{PREFIX}{name}()"
+
     @contextmanager
     def changing(self, *functions: Node) -> Iterator[None]:
         """Makes all of a block's edits, or else none, and refuses the functions."""
@@ -97,7 +104,7 @@ class Draft:
             self.refusals.update((function.identity, str(reason)) for function in functions)
 
     def text(self) -> str:
-        pieces, done = [], 0
+        pieces, done = [helper.encode() for helper in self._helpers.values()], 0
         for start, _, end, new in sorted(self._edits):
             pieces += [self.file.text[done:start], new]
             done = end

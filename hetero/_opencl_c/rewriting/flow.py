@@ -53,7 +53,7 @@ class Flow:
         """Each function's calls of those that are `noted`."""
         for function in functions:
             self._function = function
-            pending = [(function.children[-1], Scope("function", function, None))]
+            pending = [(body_of(function), Scope("function", function, None))]
             while pending:
                 pending += reversed(self._visit(*pending.pop()))
 
@@ -176,6 +176,10 @@ class Flow:
                 if is_call and is_builtin and any(part in target.name for part in _DIFFERING):
                     found.add(_WORK_ITEM)
         return found
+
+
+def body_of(function: Node) -> Node:
+    return next(child for child in reversed(function.children) if child.kind == Kind.BLOCK)
 
 
 def loop_parts(loop: Node) -> tuple[Node | None, Node | None, Node | None, Node]:

@@ -19,9 +19,9 @@ from hetero._opencl_c.rewriting import barriers, uneven_loops
 from hetero._opencl_c.rewriting.assertions import Assertions
 from hetero._opencl_c.rewriting.draft import Draft
 from hetero._opencl_c.rewriting.flattening import flatten
-from hetero._opencl_c.rewriting.local_variables import LocalVariables
 from hetero._opencl_c.rewriting.pruning import Pruning
 from hetero._opencl_c.rewriting.request import PREFIX, Rewrites, Rewritten, RewrittenKernel
+from hetero._opencl_c.rewriting.sharing import Sharing
 from hetero._opencl_c.rewriting.unfolding import Unfolding, expansions
 from hetero._opencl_c.session import examine
 from hetero._opencl_c.target import CppTarget
@@ -80,16 +80,16 @@ class _Plan:
         removed = self.pruning.removed
         self.kernels = [node for node in unit.kernels if node.identity not in removed]
         kept = [node for identity, node in unit.functions.items() if identity not in removed]
-        self.variables = LocalVariables(describer, kept if wanted.share_locals else [])
+        self.sharing = Sharing(describer, kept, wanted)
         self.loops = uneven_loops.find(describer, kept) if wanted.even_barriers else []
-        self.has_edits = bool(removed or self.variables.declarations or self.loops)
+        self.has_edits = bool(removed or self.sharing.has_edits or self.loops)
 
     def edited(self, *, is_final: bool) -> Rewritten | Unfolding:
         draft = Draft(self.unit, is_final=is_final)
         self.pruning.edit(draft)
         for loop in self.loops:
             barriers.move_out(draft, loop)
-        self.variables.edit(draft)
+        self.sharing.edit(draft)
         return Unfolding(draft) if draft.folded else self.finished(draft.text(), draft.refusals)
 
     def finished(self, text: str, refusals: Mapping[int, str]) -> Rewritten:
@@ -107,6 +107,6 @@ class _Plan:
                 renaming += f"#pragma redefine_extname {kernel.name} {symbol}\n"
             reached = self.describer.reachable(kernel) if refusals else ()
             refusal = next(filter(None, map(refusals.get, reached)), None)
-            local_bytes = self.variables.parameter_bytes(kernel)
+            local_bytes = self.sharing.parameter_bytes(kernel)
             kernels[kernel.name] = RewrittenKernel(symbol, local_bytes, refusal)
         return Rewritten(renaming + text, kernels)

@@ -1,7 +1,7 @@
 """Takes declarations out, since a driver would fail the whole program over one of them."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from hetero._opencl_c import libclang
 from hetero._opencl_c.description import Describer, is_builtin
@@ -29,6 +29,7 @@ class Pruning:
             for node in unit.top_level
             if node.kind in _DECLARATIONS and libclang.file_offset(node.bounds[0])[0] in read
         ]
+        self._reachable = cache(describer.reachable)
         self.lacking = {name for name, macro in _EXTENSIONS.items() if macro not in unit.macros}
         refused = {node.identity for node in self.declarations if describer.refusal_of(node)}
         unwanted = set()
@@ -44,7 +45,9 @@ class Pruning:
         if declaration.identity in self.describer.errors:
             return False
         for node in declaration.walk():
-            if node.kind == Kind.ASM or (node.kind == Kind.CALL and self._is_undefined(node)):
+            if node.kind == Kind.ASM or (
+                node.kind == Kind.CALL and self._cannot_link(node, declaration)
+            ):
                 return False
             if self.lacking and node.kind != _TYPE_NAME and node.kind < Kind.UNEXPOSED_STATEMENT:
                 used = self.describer.types.of(node)
@@ -56,10 +59,12 @@ class Pruning:
                     return False
         return True
 
-    def _is_undefined(self, call: Node) -> bool:
-        callee = call.target
-        is_defined = callee.identity in self.describer.unit.functions
-        return callee.kind != Kind.FUNCTION or not (is_defined or is_builtin(callee))
+    def _cannot_link(self, call: Node, caller: Node) -> bool:
+        """Whether a call is recursive, or of a function that is nowhere."""
+        callee = self.describer.unit.functions.get(call.target.identity)
+        if callee:
+            return caller.identity in self._reachable(callee)
+        return call.target.kind != Kind.FUNCTION or not is_builtin(call.target)
 
     @cached_property
     def _uses(self) -> dict[int, set[int]]:

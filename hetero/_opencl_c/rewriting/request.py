@@ -17,6 +17,8 @@ class Rewrites:
     """Give kernels short names that no built-in has. The source's own names stay as they are."""
     share_locals: bool = False
     """Keep __local variables shared in a group, for a compiler that takes them for C's statics."""
+    share_restricted: bool = False
+    """Let a barrier show what other work-items wrote through a `restrict` parameter."""
     even_barriers: bool = False
     """Move barriers out of loops that work-items leave at different times."""
     portable_only: bool = False

@@ -13,7 +13,7 @@ from hetero._opencl_c.rewriting.graphs import closure
 from hetero._opencl_c.tree import Kind, Node
 
 BARRIERS = frozenset({"barrier", "work_group_barrier"})
-_MEETINGS = BARRIERS | {"wait_group_events"}
+MEETINGS = BARRIERS | {"wait_group_events"}
 
 
 class UnevenLoop(NamedTuple):
@@ -27,14 +27,14 @@ class UnevenLoop(NamedTuple):
 
 def find(describer: Describer, functions: list[Node]) -> list[UnevenLoop]:
     """The outermost ones."""
-    meeting = [function for function in functions if describer.builtins_of(function) & _MEETINGS]
+    meeting = [function for function in functions if describer.builtins_of(function) & MEETINGS]
     defined = describer.unit.functions
     noted = {function.identity for function in meeting}
     loops = []
     for node in (node for function in meeting for node in function.walk()):
         if node.kind in LOOPS:
             loops.append(node)
-        elif node.kind == Kind.CALL and node.name in _MEETINGS:
+        elif node.kind == Kind.CALL and node.name in MEETINGS:
             noted.add(node.target.identity)
     if not loops:
         return []

@@ -57,6 +57,21 @@ def test_a_variable_that_all_work_items_set_is_still_shared(queue, name):
     assert out.numpy().tolist() == [15] * 8
 
 
+def test_a_barrier_shows_what_others_wrote_through_a_restrict_pointer(queue):
+    if queue.device.backend == "opencl" and queue.device.type != "cpu":
+        pytest.skip("the specification does not say so, and only drivers for CPUs are made to")
+    program = hetero.Program(
+        PASS_ON.replace("CLK_LOCAL_MEM_FENCE", "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE")
+        + """kernel void in_local(PARAMETERS, local int *restrict p) { PASS_ON(*p) }
+        void helper(PARAMETERS, global int *restrict p) { PASS_ON(*p) }
+        kernel void in_global(PARAMETERS, global int *p) { helper(out, rounds, p); }"""
+    )
+    for name, memory in (("in_local", hetero.Local(1)), ("in_global", queue.zeros(1, "i4"))):
+        out = queue.zeros(4, "i4")
+        queue.launch(program.kernel(name), out, 3, memory, size=4, group=4)
+        assert out.numpy().tolist() == [15] * 4
+
+
 CALLING = hetero.Program("""
     #define REVERSING(name, T) kernel void name(global int *data) { \\
         local T tile[64]; \\

@@ -85,6 +85,9 @@ def test_a_driver_does_not_print_the_users_warnings(queue, capfd):
 UNSUPPORTED = {
     "undefined": "int elsewhere(void); kernel void other(global int *out) { *out = elsewhere(); }",
     "vendor": "kernel void other(global int *out) { *out = qcom_get_physical_sub_group_id(); }",
+    "recursive": """
+        int elsewhere(int n) { return n < 2 ? n : elsewhere(n - 1) + elsewhere(n - 2); }
+        kernel void other(global int *out) { *out = 6 + elsewhere(*out); }""",
     "half": """
         #pragma OPENCL EXTENSION cl_khr_fp16 : enable
         typedef struct { half4 lanes; } pack;

@@ -1,7 +1,7 @@
-"""Keeps __local variables shared by a group, and by that group only.
+"""Keeps the memory that a group shares shared, though an optimiser sees only one work-item.
 
-To LLVM such a variable is one of C's statics. If its address goes nowhere and a store comes before
-every load, the optimiser makes it a private variable, since it sees no other work-item. And a
+To LLVM a __local variable is one of C's statics. If its address goes nowhere, no barrier can change
+it, and it may even become a private variable. The same holds behind a `restrict` parameter. And a
 driver may give each group its own copy of only the launched kernel's variables, so that groups
 race for those of a kernel that it calls.
 """
@@ -11,21 +11,29 @@ from collections.abc import Iterator
 from hetero._opencl_c import libclang
 from hetero._opencl_c.description import Describer
 from hetero._opencl_c.rewriting.draft import Draft
-from hetero._opencl_c.rewriting.request import PREFIX
+from hetero._opencl_c.rewriting.flow import body_of
+from hetero._opencl_c.rewriting.request import PREFIX, Rewrites
+from hetero._opencl_c.rewriting.uneven_loops import MEETINGS
 from hetero._opencl_c.tree import Kind, Node
 
 _STORAGE = f"{PREFIX}storage"
 _ALIGNMENT = 128  # that of the widest type, and so of a __local parameter
 
 
-class LocalVariables:
-    def __init__(self, describer: Describer, functions: list[Node]) -> None:
+class Sharing:
+    def __init__(self, describer: Describer, functions: list[Node], wanted: Rewrites) -> None:
         self.describer, self.functions = describer, functions
         self.declarations = {
             function.identity: found
             for function in functions
-            if (found := list(self._declarations(function)))
+            if wanted.share_locals and (found := list(self._declarations(function)))
         }
+        self.restricted = {
+            function.identity: parameters
+            for function in functions
+            if wanted.share_restricted and (parameters := _restricted(describer, function))
+        }
+        self.has_edits = bool(self.declarations or self.restricted)
         self.reached: dict[int, list[int]] = {}
         if self.declarations:
             self.reached = {each.identity: describer.reachable(each) for each in functions}
@@ -46,7 +54,7 @@ class LocalVariables:
 
     def _declarations(self, function: Node) -> Iterator[tuple[Node, list[Node]]]:
         """Only a kernel's outermost block can have them."""
-        for statement in function.children[-1].children if function.children else ():
+        for statement in body_of(function).children:
             if statement.kind == Kind.DECLARATIONS:
                 variables = [
                     node
@@ -63,10 +71,19 @@ class LocalVariables:
 
     def edit(self, draft: Draft) -> None:
         for function in self.functions:
-            if function.identity not in self.moved:
-                with draft.changing(function):
-                    for statement, variables in self.declarations.get(function.identity, ()):
-                        _expose(draft, statement, variables)
+            with draft.changing(function):
+                self._expose_all(draft, function)
+        self._hand_down(draft)
+
+    def _expose_all(self, draft: Draft, function: Node) -> None:
+        if parameters := self.restricted.get(function.identity):
+            brace = draft.file.code[draft.file.index(draft.offset(body_of(function).bounds[0]))]
+            _expose(draft, brace.end, [parameter.name for parameter in parameters])
+        if function.identity not in self.moved:
+            for statement, variables in self.declarations.get(function.identity, ()):
+                _expose(draft, _end_of(draft, statement), [f"&{each.name}" for each in variables])
+
+    def _hand_down(self, draft: Draft) -> None:
         carriers = [function for function in self.functions if self.parameter_bytes(function)]
         identities = {function.identity for function in carriers}
         with draft.changing(*carriers):
@@ -81,14 +98,31 @@ class LocalVariables:
                     draft.wrap(draft.name(node), "(*(__typeof__(", f") *)({address}))")
 
 
-def _expose(draft: Draft, statement: Node, variables: list[Node]) -> None:
-    """Lets the addresses escape, in a branch that is dropped once the group's size is known."""
-    start, end = map(draft.offset, statement.bounds)
+def _restricted(describer: Describer, function: Node) -> list[Node]:
+    """The `restrict` parameters through which other work-items can write between barriers."""
+    found = [
+        parameter
+        for parameter in function.parameters
+        if (declared := describer.types.of(parameter)).restrict
+        and declared.element.space != "private"
+        and not declared.element.const
+        and parameter.name
+    ]
+    return found if found and describer.builtins_of(function) & MEETINGS else []
+
+
+def _expose(draft: Draft, offset: int, addresses: list[str]) -> None:
+    """Lets addresses escape, in a branch that is dropped once the group's size is known."""
+    never = draft.define("int", "never", "return !get_local_size(0);")
+    stores = "".join(f" {PREFIX}seen = (unsigned long){address};" for address in addresses)
+    draft.insert(offset, f" if ({never}) {{ volatile unsigned long {PREFIX}seen;{stores} }}")
+
+
+def _end_of(draft: Draft, declaration: Node) -> int:
+    start, end = map(draft.offset, declaration.bounds)
     if draft.file.word(draft.file.index(end) - 1) != ";":
         draft.unfold_within(start, end)
-    stores = "".join(f" {PREFIX}seen = &{variable.name};" for variable in variables)
-    pointer = f"const volatile __local void *volatile {PREFIX}seen;"
-    draft.insert(end, f" if (!get_local_size(0)) {{ {pointer}{stores} }}")
+    return end
 
 
 def _append(draft: Draft, node: Node, item: str, *, is_first: bool) -> None:
