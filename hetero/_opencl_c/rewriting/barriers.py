@@ -1,35 +1,34 @@
-"""Moves the barriers out of an uneven loop, into one around it that all work-items leave together.
+"""Moves the barriers out of an uneven statement, into a loop that all work-items leave together.
 
-    for (state = 0;;) {
-        the loop, which a work-item leaves at each barrier, with `state` saying at which
-        if (state <= 0) break;
-        barrier(...);
-    }
+    state = 0;
+    round: the statement, which a work-item leaves at each barrier, with `state` saying at which
+    if (state > 0) { barrier(...); goto round; }
 
 The next round goes back to that place. It does so through the heads of the loops on the way, since
 a jump into the middle of a loop crashes some drivers. `state` is volatile, or the optimiser would
 put all this back as it was.
 """
 
+from hetero._opencl_c.rewriting.divergence import BARRIERS, Uneven
 from hetero._opencl_c.rewriting.draft import Draft, Impossible
 from hetero._opencl_c.rewriting.flow import LOOPS, loop_parts
 from hetero._opencl_c.rewriting.request import PREFIX
-from hetero._opencl_c.rewriting.uneven_loops import BARRIERS, UnevenLoop
 from hetero._opencl_c.tree import Kind, Node
 
 _STATE = f"{PREFIX}state"
+_BACKWARD_GOTO = ("a backward goto beside a barrier", "use a loop")
 
 
-def move_out(draft: Draft, loop: UnevenLoop) -> None:
-    with draft.changing(loop.function):
-        _Mover(draft, loop).edit()
+def move_out(draft: Draft, uneven: Uneven) -> None:
+    with draft.changing(uneven.function):
+        _Mover(draft, uneven).edit()
 
 
 class _Mover:
-    def __init__(self, draft: Draft, loop: UnevenLoop) -> None:
-        self.draft, self.loop = draft, loop
-        self.parents = {child: node for node in loop.node.walk() for child in node.children}
-        self.start, self.end = draft.statement(loop.node)
+    def __init__(self, draft: Draft, uneven: Uneven) -> None:
+        self.draft, self.uneven = draft, uneven
+        self.parents = {child: node for node in uneven.node.walk() for child in node.children}
+        self.start, self.end = draft.statement(uneven.node)
         draft.unfold_within(self.start, self.end)
 
     def _label(self, role: str, number: int = 0) -> str:
@@ -37,16 +36,18 @@ class _Mover:
 
     def _refusal(self, node: Node, construct: str, cure: str) -> Impossible:
         return Impossible(
-            f"{node.place}: this driver cannot run {construct}, in a loop ({self.loop.node.place}) "
-            f"that work-items may leave at different times: {cure}, or give them all as many passes"
+            f"{node.place}: this driver cannot run {construct}, since work-items may "
+            f"go different ways at {self.uneven.node.place}: {cure}, or keep them together"
         )
 
     def edit(self) -> None:
-        if call := self.loop.undecided:
+        if self.uneven.node.kind == Kind.GOTO:
+            raise self._refusal(self.uneven.node, *_BACKWARD_GOTO)
+        if call := self.uneven.undecided:
             construct = f"{call.name}, which meets a barrier only on some calls"
             raise self._refusal(call, construct, "move the condition into the loop")
         # What a `return` calls runs after the loop.
-        calls = [call for call in self.loop.calls if not self._is_returned(call)]
+        calls = [call for call in self.uneven.calls if not self._is_returned(call)]
         stops = list(dict.fromkeys(map(self._statement_of, calls)))
         exits = self._exits()
         if not stops or self.draft.folded:  # the punctuation may not be there yet
@@ -64,13 +65,14 @@ class _Mover:
         leaving = {-state: self._label("leave", state) for state in range(1, len(exits) + 1)}
         fences = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
         barrier = self.draft.define("void", "barrier", f"barrier({fences});")
-        self.draft.wrap(
-            (self.start, self.end),
-            f"do {{ volatile int {_STATE} = 0; for (;;) {{ {_dispatch(ways[None])} ",
-            f" {self._label('meet')}: if ({_STATE} <= 0) break; {barrier}; }}"
-            f" {_dispatch(leaving)} }} while (0);",
-        )
-        for node in self.loop.node.walk():
+        again = self._label("round")
+        before = f"{{ volatile int {_STATE} = 0; {again}: {_dispatch(ways[None])} "
+        after = f" {self._label('meet')}: if ({_STATE} > 0) {{ {barrier}; goto {again}; }}"
+        after += f" {_dispatch(leaving)} }}"
+        if self.uneven.node.kind in LOOPS:  # a pragma before it needs a loop to follow
+            before, after = f"do {before}", f"{after} while (0);"
+        self.draft.wrap((self.start, self.end), before, after)
+        for node in self.uneven.node.walk():
             if node in ways:
                 self._open(node, ways[node])
         for state, stop in enumerate(stops, 1):
@@ -114,17 +116,21 @@ class _Mover:
         return statement
 
     def _exits(self) -> list[Node]:
-        """The jumps out of the loop other than `break`."""
+        """The jumps that lead further than to the statement's end."""
         found, ahead = [], {node.name for node in self.parents if node.kind == Kind.LABEL}
         inside = set(ahead)
-        for node in self.loop.node.walk():
+        for node in self.uneven.node.walk():
             label = node.children[0].name if node.kind == Kind.GOTO else None
             if node.kind == Kind.LABEL:
                 ahead.remove(node.name)
             elif node.kind == Kind.RETURN or (label and label not in inside):
                 found.append(node)
+            elif node.kind in (Kind.BREAK, Kind.CONTINUE):
+                ends = (*LOOPS, Kind.SWITCH) if node.kind == Kind.BREAK else LOOPS
+                if not any(outer.kind in ends for outer in self._outwards(node)):
+                    found.append(node)
             elif label and label not in ahead:
-                raise self._refusal(node, "a backward goto beside a barrier", "use a loop")
+                raise self._refusal(node, *_BACKWARD_GOTO)
         return found
 
     def _open(self, loop: Node, way: dict[int, str]) -> None:
@@ -140,8 +146,7 @@ class _Mover:
             del marks[0]
             draft.insert(marks[0].start, f";;) {{ {head}: for (")
         else:
-            # A pragma before the loop needs a loop to follow it.
-            draft.wrap((start, end), f"for (;;) {{ {head}: ", " break; }")
+            draft.wrap((start, end), f"for (;;) {{ {head}: ", " break; }")  # a loop, for a pragma
         if test and loop.kind != Kind.DO:
             draft.wrap((marks[0].end, marks[1].start), f"{_STATE} || (", ")")
         draft.wrap(draft.statement(body), f"{{ {_dispatch(way)} ", " }")

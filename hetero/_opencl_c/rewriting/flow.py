@@ -27,6 +27,8 @@ class Scope:
     names: Mapping[int, Hashable] = field(default_factory=dict)
     """Counters that a loop sets afresh, so that their other uses do not matter."""
     assigned: set[Hashable] = field(default_factory=set)
+    exits: int = 0
+    """How many ways lead out of a loop."""
 
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -51,8 +53,11 @@ class Flow:
         self._control: dict[Hashable, set[Hashable]] = defaultdict(set)
         self.calls: dict[int, list[Call]] = defaultdict(list)
         """Each function's calls of those that are `noted`."""
+        self.repeats: dict[int, list[tuple[Scope, list[Call]]]] = defaultdict(list)
+        """Each function's backward gotos, with the calls that they go back over."""
         for function in functions:
             self._function = function
+            self._calls_before: dict[str, int] = {}  # by label
             pending = [(body_of(function), Scope("function", function, None))]
             while pending:
                 pending += reversed(self._visit(*pending.pop()))
@@ -73,6 +78,8 @@ class Flow:
             return [(children[0], scope), *((child, inner) for child in children[1:])]
         if node.kind in (Kind.BREAK, Kind.CONTINUE, Kind.RETURN, Kind.GOTO):
             self._jump(node, scope)
+        elif node.kind == Kind.LABEL:
+            self._calls_before[node.name] = len(self.calls[self._function.identity])
         elif node.kind == Kind.VARIABLE and node.initializer:
             self.data[node.identity] |= self._reads(node.initializer, scope)
         elif node.kind == Kind.CALL:
@@ -108,6 +115,7 @@ class Flow:
                 self.data[fresh] = self._reads(first, scope)
                 self.data[scope.names.get(identity, identity)].add(fresh)
         loop = self._scope("loop", node, scope, test, names)
+        loop.exits = int(test is not None and test.constant() is None)
         one_pass = self._scope("pass", node, loop, None)
         parts = ((start, scope), (test, loop), (step, loop), (body, one_pass))
         return [(part, where) for part, where in parts if part]
@@ -120,10 +128,15 @@ class Flow:
             is_target = left.kind in ends or left.kind == "function"
             if is_target or left.kind == "loop" or (left.kind == "pass" and node.kind == Kind.GOTO):
                 self.data[left] |= conditions
+            left.exits += left.kind == "loop"
             if is_target:
                 break
             conditions.add(left)
-        if node.kind == Kind.RETURN:
+        if node.kind == Kind.GOTO and (label := node.children[0].name) in self._calls_before:
+            repeated = self.calls[self._function.identity][self._calls_before[label] :]
+            repeat = self._scope("branch", node, scope, None)
+            self.repeats[self._function.identity].append((repeat, repeated))
+        elif node.kind == Kind.RETURN:
             self.data[self._function.identity] |= self._reads(node, scope)
             self._control[self._function.identity].add(scope)
 

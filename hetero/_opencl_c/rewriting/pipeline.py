@@ -15,7 +15,7 @@ from hetero._contract.source import Source
 from hetero._opencl_c.description import describer_of
 from hetero._opencl_c.diagnostics import messages
 from hetero._opencl_c.parse import Unit
-from hetero._opencl_c.rewriting import barriers, uneven_loops
+from hetero._opencl_c.rewriting import barriers, divergence
 from hetero._opencl_c.rewriting.assertions import Assertions
 from hetero._opencl_c.rewriting.draft import Draft
 from hetero._opencl_c.rewriting.flattening import flatten
@@ -53,7 +53,7 @@ def _begin(wanted: Rewrites, unit: Unit) -> tuple[Rewrites, bool, "Rewritten | U
         wanted = replace(wanted, portable_only=False)
     plan, flat = _Plan(unit, wanted), flatten(unit)
     if not plan.has_edits:
-        return wanted, has_mistake, plan.finished(flat, {})
+        return wanted, has_mistake, plan.finished(flat)
     return wanted, has_mistake, plan.edited(is_final=False) if flat == unit.main_text else flat
 
 
@@ -81,18 +81,24 @@ class _Plan:
         self.kernels = [node for node in unit.kernels if node.identity not in removed]
         kept = [node for identity, node in unit.functions.items() if identity not in removed]
         self.sharing = Sharing(describer, kept, wanted)
-        self.loops = uneven_loops.find(describer, kept) if wanted.even_barriers else []
-        self.has_edits = bool(removed or self.sharing.has_edits or self.loops)
+        self.uneven = divergence.find(describer, kept) if wanted.even_barriers else []
+        self.refusals = {
+            function.identity: f"{call.place}: recursion is not supported, in {function.name}"
+            for function in (kept if wanted.refuse_recursion else ())
+            if (call := self.pruning.recursive_call(function))
+        }
+        self.has_edits = bool(removed or self.sharing.has_edits or self.uneven)
 
     def edited(self, *, is_final: bool) -> Rewritten | Unfolding:
         draft = Draft(self.unit, is_final=is_final)
         self.pruning.edit(draft)
-        for loop in self.loops:
-            barriers.move_out(draft, loop)
+        for statement in self.uneven:
+            barriers.move_out(draft, statement)
         self.sharing.edit(draft)
-        return Unfolding(draft) if draft.folded else self.finished(draft.text(), draft.refusals)
+        self.refusals |= draft.refusals
+        return Unfolding(draft) if draft.folded else self.finished(draft.text())
 
-    def finished(self, text: str, refusals: Mapping[int, str]) -> Rewritten:
+    def finished(self, text: str) -> Rewritten:
         # Two line feeds, in case the last line ends in a backslash.
         text += "\n\n"
         if self.wanted.assert_types:
@@ -105,8 +111,8 @@ class _Plan:
                 plain = "".join(filter(str.isascii, symbol[:_KEPT_OF_NAME])).replace("$", "")
                 symbol = f"{PREFIX}{index}_{plain}"
                 renaming += f"#pragma redefine_extname {kernel.name} {symbol}\n"
-            reached = self.describer.reachable(kernel) if refusals else ()
-            refusal = next(filter(None, map(refusals.get, reached)), None)
+            reached = self.describer.reachable(kernel) if self.refusals else ()
+            refusal = next(filter(None, map(self.refusals.get, reached)), None)
             local_bytes = self.sharing.parameter_bytes(kernel)
             kernels[kernel.name] = RewrittenKernel(symbol, local_bytes, refusal)
         return Rewritten(renaming + text, kernels)

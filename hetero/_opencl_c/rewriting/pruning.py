@@ -42,12 +42,10 @@ class Pruning:
         self.removed = closure(refused | unwanted, self._users) if refused | unwanted else set()
 
     def _is_portable(self, declaration: Node) -> bool:
-        if declaration.identity in self.describer.errors:
+        if declaration.identity in self.describer.errors or self.recursive_call(declaration):
             return False
         for node in declaration.walk():
-            if node.kind == Kind.ASM or (
-                node.kind == Kind.CALL and self._cannot_link(node, declaration)
-            ):
+            if node.kind == Kind.ASM or (node.kind == Kind.CALL and self._is_undefined(node)):
                 return False
             if self.lacking and node.kind != _TYPE_NAME and node.kind < Kind.UNEXPOSED_STATEMENT:
                 used = self.describer.types.of(node)
@@ -59,12 +57,18 @@ class Pruning:
                     return False
         return True
 
-    def _cannot_link(self, call: Node, caller: Node) -> bool:
-        """Whether a call is recursive, or of a function that is nowhere."""
-        callee = self.describer.unit.functions.get(call.target.identity)
-        if callee:
-            return caller.identity in self._reachable(callee)
-        return call.target.kind != Kind.FUNCTION or not is_builtin(call.target)
+    def _is_undefined(self, call: Node) -> bool:
+        callee = call.target
+        is_defined = callee.identity in self.describer.unit.functions
+        return callee.kind != Kind.FUNCTION or not (is_defined or is_builtin(callee))
+
+    def recursive_call(self, function: Node) -> Node | None:
+        for node in function.walk():
+            if node.kind == Kind.CALL:
+                callee = self.describer.unit.functions.get(node.target.identity)
+                if callee and function.identity in self._reachable(callee):
+                    return node
+        return None
 
     @cached_property
     def _uses(self) -> dict[int, set[int]]:

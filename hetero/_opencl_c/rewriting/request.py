@@ -20,7 +20,9 @@ class Rewrites:
     share_restricted: bool = False
     """Let a barrier show what other work-items wrote through a `restrict` parameter."""
     even_barriers: bool = False
-    """Move barriers out of loops that work-items leave at different times."""
+    """Move barriers out of loops and branches through which work-items go different ways."""
+    refuse_recursion: bool = False
+    """The language forbids it, and some drivers crash at the launch."""
     portable_only: bool = False
     """Leave out what needs a vendor's extension, or a type that the device does not announce."""
     only: frozenset[str] | None = None

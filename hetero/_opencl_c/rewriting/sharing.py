@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 from hetero._opencl_c import libclang
 from hetero._opencl_c.description import Describer
+from hetero._opencl_c.rewriting.divergence import MEETINGS
 from hetero._opencl_c.rewriting.draft import Draft
 from hetero._opencl_c.rewriting.flow import body_of
 from hetero._opencl_c.rewriting.request import PREFIX, Rewrites
-from hetero._opencl_c.rewriting.uneven_loops import MEETINGS
 from hetero._opencl_c.tree import Kind, Node
 
 _STORAGE = f"{PREFIX}storage"

@@ -30,6 +30,15 @@ LOOPS = {
         for (int j = 0; j <= i * me; j++) { sum += 10; if (!j) TRADE }""",
     "calling": "EACH(j) { sum += 10; if (j < 2) sum = traded(tile, me, sum); }",
     "declaring": "EACH(j) { sum += 10; if (j < 2) { int t = traded(tile, me, sum); sum = t; } }",
+    "last_break": """for (; i < two; i++) {
+        sum += 10; TRADE if (i && !me) break; sum += i * 10 * me; }""",
+    "last_return": """for (; i < two; i++) {
+        sum += 10; TRADE
+        if (i && me == 1) { out[me] = sum + 10; return; }
+        sum += i * 10 * me; }""",
+    "untaken": """for (; i < two; i++) {
+        sum += 10; TRADE
+        if (me) { if (!i) continue; if (two > 2) TRADE sum += 10 * me; } }""",
     "in_helper": "sum = looping(tile, me, sum);",
     "from_memory": "out[me] = 2 + me; while (out[me]--) { sum += 10; if (i++ < two) TRADE }",
 }
@@ -39,6 +48,8 @@ REFUSED = """
     KERNEL(undecided) { BEGIN EACH(j) sum = maybe(tile, me, sum + 10, j < 2); out[me] = sum; }
     KERNEL(hidden) { BEGIN EACH(j) sum = j < 2 ? traded(tile, me, sum + 10) : sum + 10;
                      out[me] = sum; }
+    KERNEL(jumping) { BEGIN top: sum += 10; if (i < 2) TRADE if (++i < two + me) goto top;
+                      out[me] = sum; }
 """
 PROGRAM = hetero.Program(
     START
@@ -64,7 +75,11 @@ def test_work_items_leave_a_loop_when_they_are_done(queue, name):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("undecided", r"<source>:70: .* maybe, which"), ("hidden", "<source>:71: .* an expression")],
+    [
+        ("undecided", r"<source>:70: .* maybe, which"),
+        ("hidden", "<source>:71: .* an expression"),
+        ("jumping", "<source>:73: .* backward goto"),
+    ],
 )
 def test_a_barrier_that_cannot_be_moved_is_refused_where_it_must_be(queue, name, reason):
     if queue.device.platform.name == "Portable Computing Language":

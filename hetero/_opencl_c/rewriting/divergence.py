@@ -1,0 +1,96 @@
+"""Finds statements that hold a barrier, and through which work-items may go different ways.
+
+A compiler that turns a group into loops over its work-items takes it that they all leave a loop
+with a barrier together, by one exit, and all take the same side of a branch that has one. That is
+sure only if they must meet the barrier there.
+"""
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from hetero._opencl_c.description import Describer
+from hetero._opencl_c.rewriting.flow import Call, Flow, Scope
+from hetero._opencl_c.rewriting.graphs import closure
+from hetero._opencl_c.tree import Kind, Node
+
+BARRIERS = frozenset({"barrier", "work_group_barrier"})
+MEETINGS = BARRIERS | {"wait_group_events"}
+
+
+class Uneven(NamedTuple):
+    """`calls` lead to barriers. One of them is `undecided` if only some passes meet one in it."""
+
+    function: Node
+    node: Node
+    calls: list[Node]
+    undecided: Node | None = None
+
+
+def find(describer: Describer, functions: list[Node]) -> list[Uneven]:
+    """The outermost ones."""
+    meeting = [function for function in functions if describer.builtins_of(function) & MEETINGS]
+    noted = {function.identity for function in meeting}
+    for node in (node for function in meeting for node in function.walk()):
+        if node.kind == Kind.CALL and node.name in MEETINGS:
+            noted.add(node.target.identity)
+    reached = {identity for function in meeting for identity in describer.reachable(function)}
+    flow = Flow(describer, [describer.unit.functions[identity] for identity in reached], noted)
+    search = _Search(flow)
+    return [found for function in meeting for found in search.within(function)]
+
+
+class _Search:
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self._callee_guards: dict[int, set[Hashable]] = {}
+
+    def within(self, function: Node) -> Iterator[Uneven]:
+        by_scope: dict[Scope, list[Call]] = {}
+        for call in self.flow.calls[function.identity]:
+            for scope in reversed(call.conditions):
+                if scope.kind == "loop" or scope.node.kind in (Kind.IF, Kind.SWITCH):
+                    by_scope.setdefault(scope, []).append(call)
+        taken: set[Scope] = set()
+        for scope, calls in by_scope.items():
+            can_part = scope.exits > 1 or all(self._can_miss(call, scope) for call in calls)
+            if can_part and taken.isdisjoint(scope.outwards()) and self.flow.differs(scope):
+                taken.add(scope)
+                undecided = (call.node for call in calls if self._is_undecided(call, scope))
+                nodes = [call.node for call in calls]
+                yield Uneven(function, scope.node, nodes, next(undecided, None))
+        for goto, calls in self.flow.repeats[function.identity]:
+            around = set(goto.outwards())
+            can_part = bool(calls) and all(call.conditions.keys() - around for call in calls)
+            if can_part and self.flow.differs(goto):
+                yield Uneven(function, goto.node, [call.node for call in calls])
+
+    def _can_miss(self, call: Call, outer: Scope) -> bool:
+        """Whether a way through a loop's body or a branch can go by the call's barrier."""
+        for scope, conditions in call.conditions.items():
+            if scope is outer:
+                break
+            # An inner loop is taken to be entered, unless its bounds change between passes.
+            changing = outer.assigned - scope.assigned if outer.kind == "loop" else set()
+            if self._reads(conditions, changing) if scope.kind == "loop" else conditions:
+                return True
+        return self._is_undecided(call, outer)
+
+    def _is_undecided(self, call: Call, outer: Scope) -> bool:
+        return outer.kind == "loop" and self._reads(self._guards_in(call.node), outer.assigned)
+
+    def _reads(self, values: frozenset[Hashable] | set[Hashable], these: set[Hashable]) -> bool:
+        return not these.isdisjoint(closure(values, self.flow.data))
+
+    def _guards_in(self, call: Node) -> set[Hashable]:
+        """What decides whether a function meets a barrier: nothing, if it always does."""
+        identity = call.target.identity
+        if identity not in self._callee_guards:
+            self._callee_guards[identity] = set()  # which ends any recursion
+            guards = [
+                self._guards_in(inner.node).union(
+                    *(found for scope, found in inner.conditions.items() if scope.kind != "loop")
+                )
+                for inner in self.flow.calls.get(identity, ())
+            ]
+            self._callee_guards[identity] = set().union(*guards) if all(guards) else set()
+        return self._callee_guards[identity]
