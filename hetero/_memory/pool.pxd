@@ -13,10 +13,13 @@ cdef class Pool:
     cdef readonly object hardware, kind, pending
     cdef readonly address_t live_allocations, live_bytes, pending_bytes, cached_bytes
     cdef readonly address_t reserved_bytes
+    cdef address_t _largest_slot
     cdef Lock _lock
     cdef list _dropped
     cdef dict _open_slabs, _reserved_by_size
 
+    @cython.locals(size=address_t)
+    cpdef address_t slot_size(self, address_t nbytes)
     cpdef Allocation take(self, address_t nbytes, object device, object context)
     @cython.locals(slabs=list, slab=Slab, allocation=Allocation, slot=Py_ssize_t)
     cdef Allocation _take(self, address_t nbytes, object device, object context)

@@ -33,6 +33,7 @@ class Pool:
         self.hardware = hardware
         self.kind = kind
         self._lock = hardware.driver.lock
+        self._largest_slot = hardware.info.max_allocation_bytes or 0
         self.live_allocations = 0
         self.live_bytes = 0
         self.pending_bytes = 0
@@ -42,6 +43,11 @@ class Pool:
         self._dropped: list[Allocation] = []
         self._open_slabs: dict[int, list[Slab]] = {}
         self._reserved_by_size: dict[int, int] = {}
+
+    def slot_size(self, nbytes: int) -> int:
+        """What fits the driver's limit gets a slot that fits it too, even with no byte to spare."""
+        size = slot_size_for(nbytes)
+        return self._largest_slot if nbytes <= self._largest_slot < size else size
 
     def take(self, nbytes: int, device: "Device", context: Any) -> Allocation | None:
         """None if no slot of this size is free."""
@@ -61,7 +67,7 @@ class Pool:
         allocation = new_allocation(
             0, nbytes, self.kind, device, context, self.hardware, self._dropped
         )
-        slabs = self._open_slabs.get(slot_size_for(nbytes))
+        slabs = self._open_slabs.get(self.slot_size(nbytes))
         if not slabs:
             return None
         # No call from here on, so that Ctrl-C cannot stop uncompiled code half-way.

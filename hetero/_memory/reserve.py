@@ -7,7 +7,7 @@ from hetero._base.kinds import MemoryKind
 from hetero._base.units import format_bytes
 from hetero._driver.hardware import Hardware
 from hetero._memory.addresses import Slab, add_slab, remove_slab
-from hetero._memory.pool import Pool, slot_size_for
+from hetero._memory.pool import Pool
 
 MAX_PENDING_BYTES = 256 << 20
 _CACHED_SHARE_OF_DEVICE = 8
@@ -28,7 +28,7 @@ class Reserve:
 
     def replenish(self, pool: Pool, nbytes: int) -> None:
         """Makes a slot free for an allocation of this size, or raises."""
-        slot_size, memory_bytes = slot_size_for(nbytes), self._hardware.info.memory_bytes
+        slot_size, memory_bytes = pool.slot_size(nbytes), self._hardware.info.memory_bytes
         limit = self._hardware.info.max_allocation_bytes
         if limit is not None and nbytes > limit:
             raise self._out_of_memory(pool, nbytes)

@@ -52,12 +52,16 @@ def test_an_allocation_up_to_the_drivers_limit_succeeds(run_python, pocl):
         import hetero, pyopencl as cl
         queue = hetero.Queue()
         limit = cl.CommandQueue.from_int_ptr(queue.native_handle).device.max_mem_alloc_size
-        for nbytes in (limit - (1 << 20), limit - 1):
+        for nbytes in (limit - (1 << 20), limit - 1, limit):
             array = queue.empty(nbytes, "u1")
             queue.fill(array[-1:], 7)
             assert array[-1:].numpy() == 7
             del array
-            queue.context.trim()
+            try:
+                queue.empty(limit + 1, "u1")  # with the slot above still cached
+                raise AssertionError("it took more than the limit")
+            except hetero.OutOfMemoryError:
+                queue.context.trim()
     """
     result = run_python(script, HETERO_DEVICE=pocl.id, POCL_MEMORY_LIMIT="1")
     assert result.returncode == 0, result.stderr
