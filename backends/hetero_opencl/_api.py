@@ -108,14 +108,18 @@ def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
     return run() if cache is None else cache.build(program, device, options, run)
 
 
-def is_complete(event: int) -> bool:
+def status_of(event: int) -> int:
     """Raises if the command failed, since the commands after it have then run on wrong data."""
     status = c_int()
     query = cl.event_info.COMMAND_EXECUTION_STATUS
     check(event_info(event, query, 4, ctypes.byref(status), None), "clGetEventInfo")
     if status.value < 0:
         raise DeviceLostError(f"a command failed with status {status.value}")
-    return bool(status.value == cl.command_execution_status.COMPLETE)
+    return status.value
+
+
+def is_complete(event: int) -> bool:
+    return bool(status_of(event) == cl.command_execution_status.COMPLETE)
 
 
 def translate(error: cl.Error) -> HeteroError:

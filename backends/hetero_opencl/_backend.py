@@ -157,6 +157,12 @@ class OpenCLBackend(Backend):
     def launcher(self, kernel: _kernels.Kernel, grid: Grid) -> Launcher:
         return _launchers.make_launcher(kernel, grid, self._memory)
 
+    def can_exit(self, device: Device) -> bool:
+        """PoCL compiles for a shape's first launch, and calls that running only afterwards."""
+        with self._checking:
+            statuses = list(map(_api.status_of, device.first_launches.copy()))
+        return device.is_pocl and max(statuses, default=0) <= cl.command_execution_status.RUNNING
+
     def known_failures(self, device: Device) -> Mapping[str, str]:
         if device.is_intel_cpu and device.units == 2:
             reason = "on two cores, Intel's driver runs one kernel at a time"

@@ -198,7 +198,7 @@ def test_other_libraries_files_are_flushed_under_a_running_kernel(run, device, t
         LONG_KERNEL,
     )
     assert (tmp_path / "results").read_text() == "buffered"
-    if device.backend != "opencl":
+    if "Intel" not in device.platform.name:
         assert output == "handler\n"
 
 
