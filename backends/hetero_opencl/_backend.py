@@ -161,7 +161,8 @@ class OpenCLBackend(Backend):
         """PoCL compiles for a shape's first launch, and calls that running only afterwards."""
         with self._checking:
             statuses = list(map(_api.status_of, device.first_launches.copy()))
-        return device.is_pocl and max(statuses, default=0) <= cl.command_execution_status.RUNNING
+        running: int = cl.command_execution_status.RUNNING
+        return device.is_pocl and max(statuses, default=0) <= running
 
     def known_failures(self, device: Device) -> Mapping[str, str]:
         if device.is_intel_cpu and device.units == 2:

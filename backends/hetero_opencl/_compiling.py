@@ -17,7 +17,7 @@ from hetero.backend import (
     rewrite_opencl_c,
 )
 from hetero_opencl import _api, _pocl
-from hetero_opencl._discovery import Device
+from hetero_opencl._platform import Device
 
 _LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
 

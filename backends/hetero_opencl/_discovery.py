@@ -4,8 +4,7 @@ import pyopencl as cl
 
 from hetero.backend import BackendUnavailableError, DeviceInfo, PlatformInfo
 from hetero_opencl import _api, _pocl
-from hetero_opencl._platform import Device as Device
-from hetero_opencl._platform import Platform, svm_capabilities
+from hetero_opencl._platform import Device, Platform, svm_capabilities
 
 _INSTALL_A_DRIVER = "install one, such as PoCL: apt install pocl-opencl-icd"
 

@@ -10,7 +10,7 @@ import pyopencl as cl
 from hetero.backend import BuildError, RewrittenKernel, Source
 from hetero_opencl import _api, _compiling
 from hetero_opencl._compiling import Compiled
-from hetero_opencl._discovery import Device
+from hetero_opencl._platform import Device
 
 _NEEDS_REFUSED = "it uses data that needs an image, a sampler or double, which the device lacks"
 

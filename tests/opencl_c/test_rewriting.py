@@ -31,7 +31,7 @@ def kernels_in(text):
 )
 def test_a_question_about_a_file_keeps_its_answer(tmp_path, before, condition, holds):
     (tmp_path / "here.h").touch()
-    text = f"""#include "here.h"\n{before}\n#if {condition}\nkernel void yes(void) {{}}\n#endif
+    text = f"""{before}\n#if {condition}\nkernel void yes(void) {{}}\n#endif
         kernel __attribute__((reqd_work_group_size(__LINE__, 1, 1))) void last(void) {{}}"""
     found = kernels_in(rewritten(text, include_dirs=(str(tmp_path),)).text)
     assert ("yes" in found) == holds

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from hetero._base.errors import BuildError
 from hetero._contract.source import Source
+from hetero._opencl_c.cpp.refusals import excuse
 from hetero._opencl_c.description import describer_of
-from hetero._opencl_c.diagnostics import messages
 from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.rewriting import barriers, divergence
 from hetero._opencl_c.rewriting.assertions import Assertions
@@ -24,7 +24,6 @@ from hetero._opencl_c.rewriting.request import PREFIX, Rewrites, Rewritten, Rewr
 from hetero._opencl_c.rewriting.sharing import Sharing
 from hetero._opencl_c.rewriting.unfolding import Unfolding, expansions
 from hetero._opencl_c.session import examine
-from hetero._opencl_c.target import CppTarget
 
 Result = TypeVar("Result")
 
@@ -59,17 +58,13 @@ def _begin(wanted: Rewrites, unit: Unit) -> tuple[Rewrites, bool, "Rewritten | U
 
 def _has_mistake(unit: Unit) -> bool:
     """Whether the translation would fail the whole build, so that all backends agree."""
-    if "-Werror" in unit.source.options and not all(each.is_error for each in messages(unit)):
-        return True
-    if not describer_of(unit).errors:
-        return False
-    from hetero._opencl_c.cpp.program import translate_unit
-
+    describer = describer_of(unit)
     try:
-        translate_unit(unit, CppTarget(prelude="", write_entry=lambda _: ""))
+        for identity, errors in describer.errors.items():
+            excuse(describer, identity, errors)
     except BuildError:
         return True
-    return False
+    return "-Werror" in unit.source.options and bool(describer.interface.warnings)
 
 
 class _Plan:

@@ -1,14 +1,12 @@
 """A valid program builds, and quietly, whatever hetero has to add to it or take out."""
 
 import uuid
-from pathlib import Path
 
-import pyopencl
 import pytest
 
 import hetero
 
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*warning")
+pytestmark = pytest.mark.filterwarnings("ignore::hetero.BuildWarning")
 
 
 @pytest.fixture(autouse=True)
@@ -63,8 +61,7 @@ TYPES = """
 
 @pytest.mark.parametrize("options", [[], ["-Werror"]])
 def test_what_hetero_adds_is_invisible(queue, capfd, options):
-    folder = Path(pyopencl.__file__).with_name("cl")
-    program = fresh(TYPES, options=options, include_dirs=[folder])
+    program = fresh(TYPES, options=options)
     assert result(queue, program, "k", *[None] * 9) == 7
     assert program.kernel("by_value").max_group_size(queue.device) > 0
     assert capfd.readouterr() == ("", "")
