@@ -85,7 +85,7 @@ class Build(build):
 setup(
     packages=[*find_packages(include=["hetero", "hetero.*"]), *find_packages("backends")],
     package_dir=PACKAGE_DIRS,
-    package_data={"": ["py.typed", "*.pxd", "*.pyx", "*.cl", "*.h", "*.hpp"]},
+    package_data={"": ["py.typed", "*.pxd", "*.pyx", "*.cl", "*.h", "*.hpp", "*.cpp"]},
     include_package_data=False,
     ext_modules=extensions(),
     cmdclass={"build": Build, "build_ext": BuildExtensions},

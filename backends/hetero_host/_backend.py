@@ -1,23 +1,17 @@
-"""The contract's operations. A device is a tuple of CPUs, a queue a thread, an event a Task."""
+"""The contract's operations. A device is a tuple of CPUs, and native threads do the work."""
 
 import ctypes
 import os
 import platform
 import sys
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
-
-import numpy as np
+from collections.abc import Sequence
 
 from hetero.backend import (
     OPENCL_C_MACROS,
     Backend,
-    BackendError,
     BackendUnavailableError,
     Capability,
     DeviceInfo,
-    DeviceLostError,
     Grid,
     KernelInfo,
     Launcher,
@@ -28,7 +22,7 @@ from hetero.backend import (
 )
 from hetero_host._compiler import LOCAL_MEMORY_BYTES, Compiler
 from hetero_host._kernel import MAX_GROUP_SIZE, Kernel, Module, Schedule, libc
-from hetero_host._threads import Lane, Task, is_on_a_lane
+from hetero_host._threads import Event, Queue
 
 Cpus = tuple[int, ...]
 
@@ -38,7 +32,6 @@ class HostBackend(Backend):
     name = "host"
     rank = 90
     capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS
-    _fault: Exception | None = None
 
     def platforms(self) -> Sequence[PlatformInfo]:
         if sys.platform != "linux":
@@ -74,44 +67,32 @@ class HostBackend(Backend):
     def free(self, device: Cpus, address: int, kind: str) -> None:
         libc.free(ctypes.c_void_p(address))
 
-    def create_queue(self, device: Cpus) -> Lane:
-        return Lane(device, "queue")
+    def create_queue(self, device: Cpus) -> Queue:
+        return Queue(tuple(device), self._compiler)
 
-    def release(self, handle: object) -> None:
-        if isinstance(handle, Lane):
-            handle.close()
+    def copy(self, queue: Queue, dst: int, src: int, nbytes: int) -> None:
+        queue.copy(dst, src, nbytes)
 
-    def copy(self, queue: Lane, dst: int, src: int, nbytes: int) -> None:
-        self._enqueue(queue, partial(ctypes.memmove, dst, src, nbytes))
+    def fill(self, queue: Queue, dst: int, pattern: bytes, nbytes: int) -> None:
+        queue.fill(dst, pattern, nbytes)
 
-    def fill(self, queue: Lane, dst: int, pattern: bytes, nbytes: int) -> None:
-        dtype = np.dtype("c16" if len(pattern) == 16 else f"u{len(pattern)}")
-        memory = np.ctypeslib.as_array(ctypes.cast(dst, ctypes.POINTER(ctypes.c_uint8)), (nbytes,))
-        self._enqueue(queue, partial(np.copyto, memory.view(dtype), np.frombuffer(pattern, dtype)))
+    def record(self, queue: Queue, timed: bool) -> Event:
+        return queue.record(timed)
 
-    def record(self, queue: Lane, timed: bool) -> Task:
-        return queue.submit(time.perf_counter)
+    def is_done(self, event: Event) -> bool:
+        return event.is_done()
 
-    def is_done(self, event: Task) -> bool:
-        done = event.done  # read first: a fault is noted before any later event is done
-        if self._fault:
-            raise DeviceLostError(f"a command failed: {self._fault!r}")
-        return done
+    def wait(self, event: Event, seconds: float) -> bool:
+        return event.wait(seconds)
 
-    def wait(self, event: Task, seconds: float) -> bool:
-        if is_on_a_lane() and not event.done:
-            raise BackendError(
-                "Python is running this finalizer on one of the host backend's own threads, where "
-                "a wait would never end: wait outside the finalizer"
-            )
-        event.wait(seconds)
-        return self.is_done(event)
+    def drain(self, queue: Queue) -> bool:
+        return queue.drain()
 
-    def wait_for(self, queue: Lane, event: Task) -> None:
-        queue.submit(event.result)
+    def wait_for(self, queue: Queue, event: Event) -> None:
+        queue.wait_for(event)
 
-    def elapsed(self, earlier: Task, later: Task) -> float:
-        return float(later.result() - earlier.result())
+    def elapsed(self, earlier: Event, later: Event) -> float:
+        return later.seconds() - earlier.seconds()
 
     def can_exit(self, device: Cpus) -> bool:
         return True
@@ -127,14 +108,4 @@ class HostBackend(Backend):
         return KernelInfo(kernel, kernel.max_group_size, kernel.local_bytes)
 
     def launcher(self, kernel: Kernel, grid: Grid) -> Launcher:
-        schedule = Schedule(kernel, grid)
-        return lambda queue, block: self._enqueue(queue, partial(schedule.run, bytes(block)))
-
-    def _enqueue(self, queue: Lane, command: Callable[[], object]) -> None:
-        def run() -> None:
-            try:
-                command()
-            except Exception as error:
-                self._fault = error
-
-        queue.submit(run)
+        return Schedule(kernel, grid).launch

@@ -4,13 +4,12 @@ import ctypes
 import json
 import mmap
 import struct
-import tempfile
-import threading
 import weakref
 from math import prod
 
 from hetero.backend import FeatureNotSupportedError, Grid, Signature, Translation
-from hetero_host._threads import share
+from hetero_host._libraries import load_library
+from hetero_host._threads import Plan
 
 MAX_GROUP_SIZE = 1024
 _MAX_STACK_BYTES = 1 << 30  # for all the fibers of one CPU; only touched pages take memory
@@ -20,7 +19,6 @@ _CLAIMS_PER_CPU = 16
 _LOCAL_ALIGNMENT = 128  # that of double16
 
 libc = ctypes.CDLL(None)
-_scratch = threading.local()
 
 
 class Launch(ctypes.Structure):
@@ -39,10 +37,8 @@ class Module:
         self.kernels, rest = Translation.unpack(binary)
         stacks, _, library = rest.partition(b"\n")
         self.stack_bytes: dict[str, int] = json.loads(stacks)
-        with tempfile.NamedTemporaryFile(prefix="hetero-host-", suffix=".so") as file:
-            file.write(library)
-            file.flush()
-            self.library = ctypes.CDLL(file.name)
+        self.library = load_library(library)
+        self.run = ctypes.cast(self.library.hetero_host_run, ctypes.c_void_p)
         weakref.finalize(self, libc.dlclose, ctypes.c_void_p(self.library._handle)).atexit = False
 
 
@@ -64,36 +60,36 @@ class Kernel:
         self.max_group_size = most_fibers if self.has_barriers else MAX_GROUP_SIZE
 
 
-class Schedule:
+class Schedule(Plan):
     """Launches of one kernel in one shape."""
 
     def __init__(self, kernel: Kernel, grid: Grid) -> None:
+        # The core keeps a launcher until its launches have run, so their module stays loaded.
+        self.kernel = kernel
         claims = _CLAIMS_PER_CPU * len(kernel.cpus)
         group = grid.group or _tile(grid.size, prod(grid.size) // claims)
         groups = tuple(-(-size // step) for size, step in zip(grid.size, group, strict=True))
-        self.kernel, self.total_groups = kernel, prod(groups)
         fibers = prod(group) if kernel.has_barriers else 1
-        self.stacks_bytes = fibers * kernel.stack_bytes
         shape = (grid.dimensions, grid.size, grid.offset, group, groups)
-        self.fields = (*shape, max(self.total_groups // claims, 1), fibers, kernel.stack_bytes)
-        self.local_offsets, self.local_bytes = b"", 0
+        groups_per_claim = max(prod(groups) // claims, 1)
+        record = Launch(*shape, groups_per_claim, fibers, kernel.stack_bytes, kernel.entry)
+        local_offsets, local_bytes = b"", 0
         for nbytes in grid.local_arguments:
-            self.local_offsets += struct.pack("N", self.local_bytes)
-            self.local_bytes += _round_up(nbytes, _LOCAL_ALIGNMENT)
-
-    def run(self, block: bytes) -> None:
-        kernel = self.kernel
-        arguments = block[: kernel.signature.block_size] + self.local_offsets
-        launch = Launch(*self.fields, kernel.entry, arguments)
-
-        def work() -> None:
-            memory = _thread_memory(self.local_bytes + self.stacks_bytes)
-            stacks = ctypes.byref(memory, self.local_bytes)
-            kernel.module.library.hetero_host_run(ctypes.byref(launch), memory, stacks)
-
-        share(kernel.cpus, work, most=self.total_groups)
-        if "printf" in kernel.signature.builtins:
-            libc.fflush(None)
+            local_offsets += struct.pack("N", local_bytes)
+            local_bytes += _round_up(nbytes, _LOCAL_ALIGNMENT)
+        super().__init__(
+            run=kernel.module.run,
+            record=bytes(record),
+            record_bytes=ctypes.sizeof(record),
+            arguments_field=Launch.arguments.offset,
+            block_bytes=kernel.signature.block_size,
+            after_block=local_offsets,
+            after_block_bytes=len(local_offsets),
+            local_bytes=local_bytes,
+            stacks_bytes=fibers * kernel.stack_bytes,
+            workers=min(prod(groups), len(kernel.cpus)),
+            prints="printf" in kernel.signature.builtins,
+        )
 
 
 def _round_up(nbytes: int, multiple: int) -> int:
@@ -105,14 +101,3 @@ def _tile(size: tuple[int, int, int], items: int) -> tuple[int, int, int]:
     x = max(min(size[0], items), 1)
     y = max(min(size[1], items // x), 1)
     return x, y, max(min(size[2], items // (x * y)), 1)
-
-
-def _thread_memory(nbytes: int) -> ctypes.Array[ctypes.c_char]:
-    """Kept between launches, since faulting in a page for each fiber is slow."""
-    if len(getattr(_scratch, "memory", b"")) < nbytes:
-        pages = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE)
-        _scratch.memory = (ctypes.c_char * nbytes).from_buffer(pages)
-        # Huge pages would make all the spare room resident. Not every kernel has them.
-        libc.madvise(_scratch.memory, ctypes.c_size_t(nbytes), mmap.MADV_NOHUGEPAGE)
-    memory: ctypes.Array[ctypes.c_char] = _scratch.memory
-    return memory

@@ -1,15 +1,16 @@
 """The host backend with the parts of the contract that it does not use itself."""
 
+import ctypes
 import dataclasses
 import os
 import struct
 import threading
-import time
 
 import numpy as np
 
 from hetero.backend import BackendError, Capability, ForeignMemory, PlatformInfo, register
 from hetero_host import HostBackend
+from hetero_host._threads import Plan
 
 
 def registered(backend_class, **attributes):
@@ -121,6 +122,13 @@ class TwoCardsOfVersion1(TwoCards):
         return {"cuda_ordinal": number}
 
 
+def sleep_on(queue, nanoseconds):
+    """A launch whose kernel is C's nanosleep, and whose record starts with a timespec."""
+    nanosleep = ctypes.cast(ctypes.CDLL(None).nanosleep, ctypes.c_void_p)
+    record = struct.pack("llP", 0, nanoseconds, 0)
+    Plan(nanosleep, record, len(record), arguments_field=16, workers=1).launch(queue, b"")
+
+
 class Tensor:
     """Another library's four fives on a card, which its stream is slow to write."""
 
@@ -128,7 +136,8 @@ class Tensor:
         self.backend, self.number, self.card = backend, number, backend.cards[number]
         self.data, self.stream = np.zeros(4, "i4"), backend.create_queue(self.card)
         backend.memory[self.data.ctypes.data] = self.card, self.data.nbytes
-        self.stream.submit(lambda: (time.sleep(0.2), self.data.fill(5)))
+        sleep_on(self.stream, nanoseconds=200_000_000)
+        backend.fill(self.stream, self.data.ctypes.data, np.int32(5).tobytes(), self.data.nbytes)
 
     def __dlpack_device__(self):
         return self.backend.device_type, self.number

@@ -133,8 +133,10 @@ def test_any_dlpack_device_type_shares_memory(check, version_1):
         slow = hetero.from_dlpack(Tensor(backend, 1), queue=queue)  # keeps the queue busy
         queue.fill(array, 9)
         capsule = array.__dlpack__(stream=id(tensor.stream))
-        seen = tensor.stream.submit(lambda: ctypes.c_int.from_address(array.ptr).value)
-        assert seen.result() == 9
+        seen = ctypes.c_int()
+        backend.copy(tensor.stream, ctypes.addressof(seen), array.ptr, 4)
+        assert backend.wait(backend.record(tensor.stream, False), 60)
+        assert seen.value == 9
         with pytest.raises(hetero.ArgumentError, match="in place.*to_device"):
             hetero.Queue("host").launch(kernel, tensor, size=1)
     """)

@@ -244,8 +244,7 @@ def test_finalizers_may_call_hetero_at_any_moment(run):
             def __del__(self):
                 hetero.free(self.address, queue.context)
                 queue.launch(bump, total, size=16)
-                may_wait = not threading.current_thread().name.startswith("hetero-host")
-                if may_wait and len(finalized) % 5 == 0:
+                if len(finalized) % 5 == 0:
                     queue.wait()
                 finalized.append(None)
 

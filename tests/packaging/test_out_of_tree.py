@@ -22,7 +22,7 @@ version = "1.0"
 acme = "hetero_acme"
 
 [tool.setuptools.package-data]
-hetero_acme = ["*.hpp"]
+hetero_acme = ["*.hpp", "*.cpp"]
 """
 
 SCRIPT = """
@@ -40,7 +40,7 @@ def write_plugin(folder):
     """The host backend, copied and renamed."""
     package = folder / "hetero_acme"
     package.mkdir(parents=True)
-    for path in [*HOST.glob("*.py"), *HOST.glob("*.hpp")]:
+    for path in [*HOST.glob("*.py"), *HOST.glob("*.[ch]pp")]:
         text = path.read_text().replace("hetero_host", "hetero_acme")
         (package / path.name).write_text(text.replace('name = "host"', 'name = "acme"'))
     (folder / "pyproject.toml").write_text(PYPROJECT)

@@ -2,8 +2,6 @@
 
 import ast
 import os
-import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +9,6 @@ import pytest
 
 import hetero
 import hetero_host
-from hetero._queues.queue import submitter_of
 
 PROGRAM = hetero.Program("""
     // Writes across a private array and reads it back, at indices that no compiler can foresee.
@@ -104,37 +101,6 @@ def test_work_items_may_return_before_a_barrier(host, active):
     np.testing.assert_array_equal(out.numpy(), expected)
 
 
-def test_a_dropped_queue_ends_its_thread(host):
-    keeper = hetero.Queue(host)
-    before = set(threading.enumerate())
-    queue = hetero.Queue(host)
-    [thread] = set(threading.enumerate()) - before
-    queue.full(4, 1, "i4").numpy()
-    del queue
-    deadline = time.monotonic() + 20
-    while thread.is_alive() and time.monotonic() < deadline:
-        keeper.context.trim()
-        thread.join(0.01)
-    assert not thread.is_alive()
-
-
-def test_a_slice_runs_on_its_own_cpus_only(host, run_python):
-    script = """
-    import os, threading
-
-    parts = hetero.select_device("host").create_sub_devices(equally=1)
-    for cpu, part in zip(sorted(os.sched_getaffinity(0)), parts):
-        before = set(threading.enumerate())
-        queue = hetero.Queue(part)
-        queue.launch(spin, queue.zeros(4096, "u4"), 10, size=4096)
-        queue.wait()
-        started = set(threading.enumerate()) - before
-        assert [os.sched_getaffinity(thread.native_id) for thread in started] == [{cpu}] * 2
-    """
-    result = run_python(SPIN + script)
-    assert (result.returncode, result.stderr) == (0, "")
-
-
 def test_the_units_are_the_cpus_that_the_process_may_use(host, run_python):
     script = """
     import os
@@ -204,13 +170,3 @@ def test_cxx_may_hold_options_and_is_part_of_the_cache_key(host, run_python):
     result = run_python(script, CXX=f"{compiler} -lno_such_library")
     assert "BuildError" in result.stderr
     assert "no_such_library" in result.stderr
-
-
-def test_a_wait_on_the_backends_own_thread_is_refused_instead_of_hanging(host):
-    """As in a finalizer, which Python may run on any thread."""
-    queue = hetero.Queue(host)
-    array = queue.zeros(4, "i4")
-    task = submitter_of(queue).timeline.handle.submit(lambda: (queue.fill(array, 1), queue.wait()))
-    with pytest.raises(hetero.BackendError, match="wait outside the finalizer"):
-        task.result()
-    assert array.numpy().tolist() == [1] * 4
