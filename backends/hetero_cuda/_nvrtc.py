@@ -86,7 +86,7 @@ def _defines(source: Source) -> tuple[list[str], str]:
     An option also reaches NVRTC's built-in header, where a name such as T breaks the templates.
     """
     is_forced = any("include" in option for option in source.options)
-    options, lines = [], []
+    options, lines = [], ['#line 1 "<defines>"\n']
     for name, value in source.defines:
         is_for_headers = is_forced or name.startswith(("_", "CUDA", "NDEBUG"))
         if is_for_headers or _REACHES_THE_NEXT_LINE.search(value):
@@ -138,15 +138,15 @@ def _keep_signals_interrupting() -> None:
 
 
 def _changed_headers(source: Source) -> dict[bytes, bytes]:
-    """Those that the program may name by absolute path, and that the disk no longer has."""
-    texts = {path: text for path, text in source.headers if text is not None}
-    everything = "\n".join([source.text, *texts.values(), *(value for _, value in source.defines)])
-    named = {path: text for path, text in texts.items() if path in everything}
-    for path, text in list(named.items()):
+    """Those that the disk does not have, for a program that names one by its absolute path."""
+    changed = {}
+    for path, text in source.headers:
         with suppress(OSError, UnicodeError):
             if Path(path).read_text(encoding="utf-8-sig") == text:
-                del named[path]
-    return {os.fsencode(path): text.encode() for path, text in named.items()}
+                continue
+        if text is not None:
+            changed[os.fsencode(path)] = text.encode()
+    return changed
 
 
 def compile_source(source: Source, target: str) -> Compiled:
@@ -176,10 +176,8 @@ def _compile(source: Source, target: str) -> Compiled:
     defines, preamble = _defines(source)
     options = _options(source, target) + defines
     _check_text(source, [*options, preamble])
-    text, headers = (
-        preamble.encode(errors="replace") + source.text.encode(),
-        _changed_headers(source),
-    )
+    text = preamble.encode(errors="replace") + source.text.encode()
+    headers = _changed_headers(source)
     in_memory = len(headers), list(headers.values()), list(headers)
     program = _call("nvrtcCreateProgram", text, _NOWHERE, *in_memory)
     try:
@@ -189,7 +187,7 @@ def _compile(source: Source, target: str) -> Compiled:
         try:
             _call("nvrtcCompileProgram", program, len(encoded), encoded)
         except BackendError as error:
-            log = _log(program)
+            log = _log(program).replace(_NOWHERE.decode(), source.name)
             raise BuildError(f"{source.name} did not compile", log or str(error)) from None
         instances = {
             name: _call("nvrtcGetLoweredName", program, name.encode()).decode()

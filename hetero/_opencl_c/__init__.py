@@ -46,6 +46,17 @@ def find_headers(source: Source, macros: Mapping[str, str]) -> tuple[Source, boo
     return on_worker(work)
 
 
+def find_quoted_names(source: Source) -> tuple[list[str], bool]:
+    """The files that a program itself names in quotes, and whether a macro may name others."""
+
+    def work() -> tuple[list[str], bool]:
+        from hetero._opencl_c.headers import quoted_names
+
+        return quoted_names(source)
+
+    return on_worker(work)
+
+
 def describe(source: Source, macros: Mapping[str, str]) -> Interface:
     """A program's kernels and structs, or `BuildError`.
 

@@ -9,6 +9,20 @@ from hetero._opencl_c.includes import may_include, read_header
 from hetero._opencl_c.lexing import mentions
 
 
+def _own_texts(source: Source) -> tuple[str, str]:
+    return "".join(f"#define {name} {value}\n" for name, value in source.defines), source.text
+
+
+def quoted_names(source: Source) -> tuple[list[str], bool]:
+    """The files that a program itself names in quotes, and whether a macro may name others."""
+    found = [mentions(text, source.language) for text in _own_texts(source)]
+    is_computed = any(each.is_computed for each in found)
+    names = [name for each in found for name in each.included]
+    if is_computed:
+        names += [name for each in found for name in each.defined]
+    return [name.text for name in names if name.is_quoted], is_computed
+
+
 class Headers:
     """Conditions are ignored, since another device may take another branch.
 
@@ -41,11 +55,13 @@ class Headers:
             self.texts.setdefault(path, "")  # it has come or gone since clang or we looked
 
     def _follow(self, pending: list[str]) -> None:
-        defines = "".join(f"#define {name} {value}\n" for name, value in self._source.defines)
-        for start in (defines, self._source.text):
+        for start in _own_texts(self._source):
             pending += self._paths_in(start, None)
-        followed = set()
+        tried, followed = set(), set()
         for path in pending:
+            if path in tried:
+                continue
+            tried.add(path)
             text = self._read(path)
             # Guards are ignored too, so a cycle through `..` would spell ever longer paths.
             place = os.path.normpath(path), text and os.path.realpath(path)

@@ -1,19 +1,19 @@
 """The files that a text names, by clang's own tokens, in every branch of its conditions."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+import hashlib
 from typing import NamedTuple
 
 from hetero._opencl_c import libclang
 from hetero._opencl_c.includes import unspliced
 from hetero._opencl_c.parse import MAIN_FILE, run_clang
+from hetero._opencl_c.rewriting.bindings import raw_tokens
 
 _HASHES = ("#", "%:", "??=")
 _DIRECTIVES = ("include", "include_next", "import")
 _QUERIES = ("__has_include", "__has_include_next")
 _ABOUT_A_MACRO = ("defined", "define", "undef", "ifdef", "ifndef", "elifdef", "elifndef")
 _LONGEST_NAME = 4096
+_REMEMBERED_TEXTS = 4096  # one header of a C++ library leads to a thousand others
 
 
 class Name(NamedTuple):
@@ -29,40 +29,49 @@ class Mentions(NamedTuple):
     """Whether a macro supplies some name."""
 
 
-@contextmanager
-def _lexed(text: str, language: str) -> Iterator[tuple[int, bytes]]:
-    """A unit, and the text that its tokens are in."""
+_remembered: dict[tuple[bytes, str], Mentions] = {}
+
+
+def _tokens(text: str, language: str) -> tuple[bytes, list[tuple[int, int]]]:
+    """A text that holds this one, and where its tokens start and end. Comments are left out."""
     skipped = f"#if 0\n{text}\n\n#endif\n"  # so that no file is opened, and nothing is parsed
     dialect = ("-x", "cl", "-cl-no-stdinc") if language == "opencl" else ("-x", "c++", "-std=c++20")
     unit = run_clang("a header", {MAIN_FILE: skipped}, (*dialect, "-nostdinc", "-w"), 0)
     try:
-        yield unit, skipped.encode()
+        encoded = skipped.encode()
+        tokens = raw_tokens(unit, MAIN_FILE, len(encoded))
+        return encoded, [(start, end) for start, end, is_comment in tokens if not is_comment]
     finally:
         libclang.dispose_unit(unit)
 
 
+def _words(text: bytes, spans: list[tuple[int, int]]) -> list[str]:
+    words = (text[start:end].decode(errors="replace") for start, end in spans)
+    return [unspliced(word) if "\n" in word else word for word in words]
+
+
 def words_of(text: str) -> list[str]:
-    with _lexed(text, "opencl") as (unit, _):
-        return [word for word, _ in libclang.tokens_of(unit)]
+    return _words(*_tokens(text, "opencl"))
 
 
-@lru_cache(64)
 def mentions(text: str, language: str) -> Mentions:
-    with _lexed(text, language) as lexed:
-        return _search(*lexed)
+    key = hashlib.sha256(text.encode()).digest(), language
+    if key not in _remembered:
+        if len(_remembered) >= _REMEMBERED_TEXTS:
+            _remembered.clear()
+        _remembered[key] = _search(*_tokens(text, language))
+    return _remembered[key]
 
 
-def _search(unit: int, text: bytes) -> Mentions:
-    spelled = ((unspliced(word), token) for word, token in libclang.tokens_of(unit))
-    tokens = [(word, token) for word, token in spelled if not word.startswith(("//", "/*"))]
-    words = [word for word, _ in tokens] + [""] * 3
+def _search(text: bytes, spans: list[tuple[int, int]]) -> Mentions:
+    words = _words(text, spans) + [""] * 3
 
     def name_at(index: int) -> Name | None:
         """Read from the text, since a file's name is not made of C's tokens."""
         closing = {'"': '"', "<": ">"}.get(words[index][:1])
         if closing is None:
             return None
-        _, start = libclang.file_offset(libclang.token_location(unit, tokens[index][1]))
+        start, _ = spans[index]
         line = unspliced(text[start : start + _LONGEST_NAME].decode(errors="ignore"))
         name, is_closed, _ = line.partition("\n")[0][1:].partition(closing)
         return Name(name, closing == '"') if is_closed else None

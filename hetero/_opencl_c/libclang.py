@@ -6,7 +6,7 @@ and the type `half`, and importing it takes longer than a whole build of a small
 
 import ctypes
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_longlong, c_uint, c_ulong, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -138,7 +138,6 @@ _visit_fields = _function("Type_visitFields", c_uint, Type, FieldVisitor, ctypes
 
 _presumed = _function("getPresumedLocation", None, Location, _out, _out, _out)
 _expansion = _function("getExpansionLocation", None, Location, _out, _out, _out, _out)
-token_location = _function("getTokenLocation", Location, c_void_p, Token)
 _tokenize = _function("tokenize", None, c_void_p, Range, _out, _out)
 _token_spelling = _function("getTokenSpelling", String, c_void_p, Token)
 _dispose_tokens = _function("disposeTokens", None, c_void_p, c_void_p, c_uint)
@@ -209,15 +208,3 @@ def token_at(unit: int, where: Location) -> str:
     text: str = _token_spelling(unit, tokens[0]) if count.value else ""
     _dispose_tokens(unit, tokens, count)
     return text
-
-
-def tokens_of(unit: int) -> Iterator[tuple[str, Token]]:
-    """The main file's tokens and their spellings, before preprocessing."""
-    tokens, count = POINTER(Token)(), c_uint()
-    _tokenize(unit, extent(unit_cursor(unit)), byref(tokens), byref(count))
-    try:
-        for index in range(count.value):
-            token = Token.from_buffer_copy(tokens[index])
-            yield _token_spelling(unit, token), token
-    finally:
-        _dispose_tokens(unit, tokens, count)

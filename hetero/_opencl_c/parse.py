@@ -40,9 +40,9 @@ _LANGUAGE_OPTIONS = (
 )
 # Their types parse on every device, so that only the kernels that use them are refused.
 _ALWAYS_PARSED = (
-    *("cl_khr_fp64", "cl_khr_fp16", "cl_khr_3d_image_writes"),
+    *("cl_khr_fp64", "cl_khr_fp16", "cl_khr_3d_image_writes", "cl_khr_gl_msaa_sharing"),
     *("__opencl_c_fp64", "__opencl_c_images", "__opencl_c_3d_image_writes"),
-    "__opencl_c_read_write_images",
+    *("__opencl_c_read_write_images", "__opencl_c_program_scope_global_variables"),
 )
 _RECORD_DIRECTIVES = 1
 
@@ -149,4 +149,4 @@ def _predefined(macros: Mapping[str, str]) -> str:
     defined = {"__OPENCL_VERSION__": "120", **macros}
     lines = [f"#undef {name}" for name in _ALWAYS_PARSED]
     lines += [f"#undef {name}\n#define {name} {value}" for name, value in defined.items()]
-    return _fixed_definitions() + "\n".join(lines) + "\n"
+    return "\n".join([*lines, _fixed_definitions()])

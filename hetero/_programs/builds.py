@@ -28,9 +28,9 @@ class _Build(NamedTuple):
 class Builds:
     """All of them read one snapshot of the headers, which the first to succeed has taken."""
 
-    def __init__(self, snapshot: Snapshot, warned: set[str] | None = None) -> None:
+    def __init__(self, snapshot: Snapshot, warned: dict[str, None] | None = None) -> None:
         self._snapshot = snapshot
-        self._warned = set() if warned is None else warned
+        self._warned = {} if warned is None else warned  # in order, and shared with instances
         self._lock = new_lock()
         self._interface: Interface | None = None
         self._by_hardware: dict[Hardware, _Build] = {}
@@ -42,12 +42,14 @@ class Builds:
     def snapshot(self) -> Snapshot:
         """Taken now, if no build has. A broken program fails only where it is built."""
         with self._lock, suppress(BuildError):
-            self._snapshot = self._completed(_opencl_c.MACROS)
+            if not (self._snapshot.is_exact or self._interface or self._by_hardware):
+                taken = self._completed(_opencl_c.MACROS)
+                self._snapshot = taken.left_open() if _may_lack_a_header(taken) else taken
         return self._snapshot
 
     def _completed(self, macros: Mapping[str, str]) -> Snapshot:
         _import_compiling()
-        from hetero._programs.reuse import completed
+        from hetero._programs.searching import completed
 
         with native_call():
             return completed(self._snapshot, macros)
@@ -89,14 +91,13 @@ class Builds:
     def log(self, device: Device | None) -> str:
         if device is not None:
             return "\n".join(self.on(device).interface.warnings)
-        built = [build.interface for build in list(self._by_hardware.values())]
-        found = (text for interface in built or [self.interface()] for text in interface.warnings)
-        return "\n".join(dict.fromkeys(found))
+        without_device = () if self._by_hardware else self.interface().warnings
+        return "\n".join(dict.fromkeys([*without_device, *self._warned]))
 
     def _warn(self, interface: Interface) -> None:
         with self._lock:
             new = [text for text in interface.warnings if text not in self._warned]
-            self._warned.update(new)
+            self._warned.update(dict.fromkeys(new))
         if new:
             warn("\n".join(new), BuildWarning)
 
@@ -150,6 +151,19 @@ class Builds:
         return Binding(signature, info, device, build.module, self.source.language)
 
 
+def _may_lack_a_header(snapshot: Snapshot) -> bool:
+    """Only a compiler can tell, and one for another language may be slow, or not be here."""
+    from hetero._programs.describing import describe
+
+    if all(text is not None for _, text in snapshot.source.headers):
+        return False
+    if snapshot.source.language == "opencl":
+        with suppress(BuildError):
+            describe(snapshot, None)
+            return False
+    return True
+
+
 def _check_layout(signature: Signature, reported: list[tuple[int, int]], device: Device) -> None:
     pairs = zip(signature.parameters, signature.layout, strict=True)
     expected = [place for parameter, place in pairs if not parameter.is_local]
@@ -164,4 +178,5 @@ def _check_layout(signature: Signature, reported: list[tuple[int, int]], device:
 def _import_compiling() -> None:
     """It is slow to import, and a child that was forked meanwhile could never finish that."""
     with fork_lock:
-        import hetero._programs.describing  # noqa: F401
+        import hetero._programs.describing
+        import hetero._programs.searching  # noqa: F401

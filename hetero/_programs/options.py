@@ -9,7 +9,7 @@ from typing import Any
 from hetero._base.checks import brief
 from hetero._base.errors import InvalidValueError
 from hetero._contract.source import Source, check_source_size
-from hetero._programs.defines import as_c
+from hetero._programs.defines import as_c, declarations_for
 
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
 _SHORT_FORMS = {"--define-macro": "-D", "--include-path": "-I", "--undefine-macro": "-U"}
@@ -42,6 +42,7 @@ def make_source(
             others.append(flag)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     text += "" if text.endswith("\n") else "\n"
+    text = declarations_for(macros.values()) + text
     unique_folders = tuple(dict.fromkeys(folders))
     return Source(text, name, language, tuple(macros.items()), unique_folders, tuple(others))
 

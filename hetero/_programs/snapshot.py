@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hetero._base.errors import HeteroError
+from hetero._base.errors import BuildError, HeteroError
 from hetero._base.pickling import Reduced, reduced, restores
 from hetero._contract.source import Source
 from hetero._opencl_c.includes import line_directive, read_header
@@ -25,6 +25,11 @@ class Snapshot:
     def __reduce__(self) -> Reduced:
         """A pickle carries the headers, since the process that reads it may lack their files."""
         return reduced("snapshot", dataclasses.asdict(self.source), self.is_exact)
+
+    def left_open(self) -> "Snapshot":
+        """With the headers that were found. Others may yet be, as on a machine that has them."""
+        found = tuple(header for header in self.source.headers if header[1] is not None)
+        return Snapshot(dataclasses.replace(self.source, headers=found))
 
     def is_on_disk(self) -> bool:
         try:
@@ -48,11 +53,20 @@ class Snapshot:
         passed = {folder for path in texts for folder in Path(path).parents}
         for folder in {*passed, *map(Path, source.include_dirs)}:
             _inside(root, folder).mkdir(parents=True, exist_ok=True)
+        by_place = {_inside(root, path): path for path in texts}
         for path, text in texts.items():
+            if texts[other := by_place[_inside(root, path)]] != text:
+                raise BuildError(
+                    f"{path} and {other} differ only through a link, so they cannot be restored "
+                    "now that the headers have changed or gone: include one by another path"
+                )
             _inside(root, path).write_text(line_directive(1, path) + text, encoding="utf-8")
         copies = tuple(str(_inside(root, folder)) for folder in source.include_dirs)
         originals = () if self.is_exact else source.include_dirs
-        return dataclasses.replace(source, include_dirs=copies + originals)
+        # A header that is named by its absolute path leads to its copy, and so to its neighbours'.
+        leads = {path: f'#include "{_inside(root, path)}"\n' for path in texts}
+        headers = tuple((path, leads.get(path)) for path, _ in source.headers)
+        return dataclasses.replace(source, include_dirs=copies + originals, headers=headers)
 
 
 @restores("snapshot")

@@ -3,6 +3,8 @@
 import pytest
 
 import hetero
+from hetero._opencl_c import describe
+from hetero.backend import Source
 
 from .support import is_translated, program
 
@@ -100,6 +102,33 @@ def test_a_later_versions_kernel_leaves_its_neighbour(translating, version):
             mixed.kernel(name).max_group_size(translating.device)
     translating.launch(mixed.kernel("neighbour"), out, size=1)
     assert out.numpy()[0] == 7
+
+
+@pytest.mark.parametrize(
+    ("version", "source"),
+    [
+        ("1.2", "kernel void other(read_only image2d_msaa_t picture) {}"),
+        ("2.0", "global atomic_int n = ATOMIC_VAR_INIT(0); kernel void other(void) { (void)&n; }"),
+        ("3.0", "global int n = 0; kernel void other(void) { n++; }"),
+    ],
+)
+def test_an_unsupported_declaration_leaves_its_neighbour(translating, version, source):
+    mixed, out = program(source + NEIGHBOUR, f"-cl-std=CL{version}"), translating.zeros(1, "i4")
+    with pytest.raises(hetero.BuildError, match=r"<source>:\d+: .* not supported"):
+        mixed.kernel("other").max_group_size(translating.device)
+    translating.launch(mixed.kernel("neighbour"), out, size=1)
+    assert out.numpy()[0] == 7
+
+
+def test_the_constants_of_half_exist_only_on_a_device_that_has_it():
+    text = """
+        #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        #ifdef HALF_MAX
+        constant half limits[] = {HALF_MAX, HALF_EPSILON, M_PI_H};
+        kernel void k(void) {}
+        #endif"""
+    assert list(describe(Source(text), {"cl_khr_fp16": "1"}).kernels) == ["k"]
+    assert list(describe(Source(text), {}).kernels) == []
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,42 @@ def test_a_pickle_carries_the_headers_of_other_devices(tmp_path):
     assert b"never included" not in stored
 
 
+def test_a_header_that_only_the_receiver_has_is_found(queue, tmp_path):
+    (tmp_path / "sent.h").write_text("typedef short S;")
+    text = f'#include "sent.h"\n#include "own.h"{KERNEL}'
+    stored = pickle.dumps(hetero.Program(text, include_dirs=[tmp_path]))
+    (tmp_path / "sent.h").unlink()
+    (tmp_path / "own.h").write_text("typedef S T[3];")
+    assert size_of_t(pickle.loads(stored), queue) == 6
+
+
+def test_a_pickle_remembers_that_an_optional_header_was_absent(tmp_path):
+    text = '#if !__has_include("flag.h")\nkernel void k(void) {}\n#endif'
+    stored = pickle.dumps(hetero.Program(text, include_dirs=[tmp_path]))
+    (tmp_path / "flag.h").touch()
+    assert pickle.loads(stored).kernel_names == ["k"]
+
+
+def test_a_copied_header_is_one_file_under_both_its_names(queue, tmp_path):
+    (tmp_path / "t.h").write_text("#pragma once\ntypedef struct { short a; } T;")
+    text = f'#include "{tmp_path / "t.h"}"\n#include "t.h"{KERNEL}'
+    stored = pickle.dumps(hetero.Program(text, include_dirs=[tmp_path]))
+    shutil.rmtree(tmp_path)
+    assert size_of_t(pickle.loads(stored), queue) == 2
+
+
+def test_headers_that_only_a_link_tells_apart_are_not_confused(tmp_path):
+    (tmp_path / "far/folder").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("far/folder")
+    (tmp_path / "far/k.h").write_text("kernel void far(void) {}")
+    (tmp_path / "k.h").write_text("kernel void near(void) {}")
+    program = hetero.Program('#include "link/../k.h"\n#include "k.h"', include_dirs=[tmp_path])
+    assert program.kernel_names == ["far", "near"]
+    (tmp_path / "k.h").unlink()
+    with pytest.raises(hetero.BuildError, match="differ only through a link"):
+        pickle.loads(pickle.dumps(program)).kernel("near")
+
+
 def test_copies_keep_their_names_and_go_with_the_program(device, tmp_path, monkeypatch):
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
