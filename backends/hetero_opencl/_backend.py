@@ -1,6 +1,5 @@
 """The backend's operations. A queue's handle is its `cl_command_queue`, as an int."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -41,7 +40,6 @@ class OpenCLBackend(Backend):
         self._macros: dict[Device, Mapping[str, str]] = {}
         self._queues: dict[int, tuple[cl.CommandQueue, Device]] = keep({})
         self._memory = Memory()
-        self._checking = threading.RLock()
 
     def platforms(self) -> Sequence[PlatformInfo | BackendUnavailableError]:
         with _pocl.roomy_stacks():
@@ -110,13 +108,8 @@ class OpenCLBackend(Backend):
         return _native.drain(queue) and self._check_first_launches(self._queues[queue][1])
 
     def _check_first_launches(self, device: Device) -> bool:
-        """A driver may compile at a shape's first launch, fail, and tell only that event."""
-        if device.first_launches:
-            with self._checking:
-                for event in device.first_launches.copy():
-                    if _api.is_complete(event):
-                        device.first_launches.remove(event)
-                        _api.release_event(event)
+        if device.first_launches.pending:
+            device.first_launches.check()
         return True
 
     def wait_for(self, queue: int, event: _Event) -> None:
@@ -159,10 +152,7 @@ class OpenCLBackend(Backend):
 
     def can_exit(self, device: Device) -> bool:
         """PoCL compiles for a shape's first launch, and calls that running only afterwards."""
-        with self._checking:
-            statuses = list(map(_api.status_of, device.first_launches.copy()))
-        running: int = cl.command_execution_status.RUNNING
-        return device.is_pocl and max(statuses, default=0) <= running
+        return device.is_pocl and device.first_launches.have_started()
 
     def known_failures(self, device: Device) -> Mapping[str, str]:
         if device.is_intel_cpu and device.units == 2:

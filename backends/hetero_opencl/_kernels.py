@@ -49,8 +49,7 @@ class Kernel:
             ask = partial(self.variant().entry.native.program.get_build_info, self.device.built_for)
             query = cl.program_build_info
             is_later = "-cl-std=CL1" not in ask(query.OPTIONS)
-            has_variables = is_later and ask(query.GLOBAL_VARIABLE_TOTAL_SIZE)
-        return not has_variables and "get_global_linear_id" not in self.signature.builtins
+            return not (is_later and ask(query.GLOBAL_VARIABLE_TOTAL_SIZE))
 
 
 def load_kernel(device: Device, module: Module, signature: Signature) -> KernelInfo:

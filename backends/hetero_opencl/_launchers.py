@@ -43,7 +43,7 @@ def _launch(
             variant.binaries.check(each)
         kernel_for = variant.entry.handle_for
         chosen.append((each, memory.telling(device, kernel_for) if is_told else kernel_for))
-    events = device.first_launches
+    events = device.first_launches.pending
     return _native.Launch(chosen, arguments, dimensions, events, device.needs_flush, is_told)
 
 

@@ -16,7 +16,7 @@ class Launch:
 
     Each of `parts` has a range, and a function that gives its kernel from the indices of the null
     pointers. With `always_asks`, no answer is reused.
-    The events of the first launch, and only those, are appended to `first_events`.
+    The first launch, and only that, appends its (queue, event) pairs to `first_events`.
     """
 
     def __init__(
@@ -24,11 +24,11 @@ class Launch:
         parts: Sequence[tuple[Range, Callable[[tuple[int, ...]], int]]],
         arguments: Sequence[tuple[int, int, int]],
         dimensions: int,
-        first_events: list[int],
+        first_events: list[tuple[int, int]],
         flushes: bool,
         always_asks: bool,
     ) -> None:
-        self._first_events: list[int] | None = first_events
+        self._first_events: list[tuple[int, int]] | None = first_events
         self._arguments = arguments
         self._dimensions = dimensions
         self._flushes = flushes
@@ -51,7 +51,7 @@ class Launch:
             status = _api.enqueue_kernel(queue, kernel, self._dimensions, *each, 0, None, wanted)
             _api.check(status, "clEnqueueNDRangeKernel")
             if events is not None and event.value:
-                events.append(event.value)
+                events.append((queue, event.value))
         if self._flushes:
             _api.check(_api.flush(queue), "clFlush")
 

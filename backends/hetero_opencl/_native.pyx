@@ -116,7 +116,7 @@ cdef class Launch:
             _api.check(status, "a kernel launch")
         if is_first:
             for index in range(self.part_count):
-                self.first_events.append(<size_t>self.parts[index].event)
+                self.first_events.append((<size_t>queue, <size_t>self.parts[index].event))
             self.first_events = None
         return 0
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pyopencl as cl
 
 from hetero_opencl import _api, _pocl
+from hetero_opencl._first_launches import FirstLaunches
 from hetero_opencl._pocl_copies import Copies
 
 
@@ -42,8 +43,7 @@ class Device:
         self.platform = platform
         self.native = native
         self.root: Device = root or self
-        self.first_launches: list[int] = root.first_launches if root else []
-        """Events not yet seen to succeed, shared by a root and its slices."""
+        self.first_launches: FirstLaunches = root.first_launches if root else FirstLaunches()
         self.is_cpu = bool(native.type & cl.device_type.CPU)
         self.is_pocl = platform.native.name == _pocl.PLATFORM_NAME
         self.is_pocl_cpu = self.is_pocl and self.is_cpu

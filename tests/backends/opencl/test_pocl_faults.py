@@ -80,7 +80,7 @@ def test_queues_with_one_size_share_one_build(run_python, pocl, tmp_path):
         assert all(out.numpy() == 1 for out in outs)
     """
     succeeds(run_python(script, HETERO_DEVICE=pocl.id, POCL_CACHE_DIR=str(tmp_path)))
-    assert len(list(tmp_path.rglob("k.so"))) == 1
+    assert len(list(tmp_path.rglob("*.so"))) == 1
 
 
 def test_damaged_files_in_the_cache_are_made_again(run_python, pocl, tmp_path):
@@ -88,10 +88,11 @@ def test_damaged_files_in_the_cache_are_made_again(run_python, pocl, tmp_path):
 
     def run():
         succeeds(run_python(PUT, HETERO_DEVICE=pocl.id, POCL_CACHE_DIR=str(cache)))
-        files = [*cache.rglob("k.so"), *cache.rglob("program.bc")]
+        files = [*cache.rglob("*.so"), *cache.rglob("program.bc")]
         return {file: file.stat().st_mtime_ns for file in files}
 
     files = run()
+    assert {file.suffix for file in files} == {".so", ".bc"}
     assert run() == files  # whole ones are left alone
     for file in files:
         file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
