@@ -1,6 +1,7 @@
 """Pickled Arrays and Devices in a process that can have no device, and should not fail for it."""
 
 import sys
+import traceback
 from typing import Any, NoReturn
 
 from hetero._base.errors import BackendError
@@ -39,7 +40,15 @@ def reason_to_leave_unopened() -> str | None:
 
 
 def _is_dask_scheduler() -> bool:
-    """It opens every graph, with no need of a device, and without loading `hetero.dask`."""
+    """It opens every graph, with no need of a device, and without loading `hetero.dask`.
+
+    The user's own program may share its process, so only what Dask itself unpickles counts.
+    """
     distributed = sys.modules.get("distributed")
     roles = (getattr(distributed, role, None) for role in ("Scheduler", "Worker", "Client"))
-    return [bool(getattr(role, "_instances", ())) for role in roles] == [True, False, False]
+    if [bool(getattr(role, "_instances", ())) for role in roles] != [True, False, False]:
+        return False
+    callers = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    return any(caller.startswith("distributed.protocol.") for caller in callers)

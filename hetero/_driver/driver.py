@@ -46,7 +46,8 @@ class Driver:
         without a lock: some drivers block in their clean-up calls.
         """
         self._try(unfinished_chores, len(unfinished_chores) if retry_all else _RETRIES_IN_A_TURN)
-        self._try(new_chores, len(new_chores))
+        for _ in range(2):  # one chore can leave another: a retired queue lets go of its handle
+            self._try(new_chores, len(new_chores))
 
     def _try(self, chores: Chores, patience: int) -> None:
         for _ in range(len(chores)):

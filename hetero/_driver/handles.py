@@ -32,10 +32,9 @@ class DeadHandles:
         return True
 
     def _release(self) -> bool:
-        """Prefers an idle moment, since a driver may wait for all its work to unload a module."""
         hardware = self._hardware
         can_wait = hardware.health.fault is None and 0 < len(self.others) < _MAX_DEAD_HANDLES
-        if can_wait and not hardware.is_idle():
+        if can_wait and not hardware.can_free():
             return False
         with suppress(IndexError):
             while True:

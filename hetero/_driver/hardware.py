@@ -47,5 +47,9 @@ class Hardware:
         finally:
             driver_calls.pop()
 
+    def can_free(self) -> bool:
+        """To free memory or a module, a GPU's driver may wait for all its work. A CPU's won't."""
+        return self.info.uses_host_memory or self.is_idle()
+
     def is_idle(self) -> bool:
         return all(timeline.has_reached(timeline.submitted) for timeline in list(self.timelines))

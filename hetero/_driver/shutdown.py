@@ -64,4 +64,5 @@ def _skip_native_exit_handlers() -> None:
     libc = ctypes.CDLL(None)
     if hasattr(libc, "on_exit"):
         libc.on_exit(libc._exit, None)
-        libc["__cxa_atexit"](libc.fflush, None, None)
+        # Unlike `fflush`, this does not wait for a file that a daemon thread is blocked on.
+        libc["__cxa_atexit"](libc.fcloseall, None, None)

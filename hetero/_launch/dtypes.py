@@ -49,7 +49,8 @@ def complex_part(ctype: CType) -> ScalarType | None:
         return None
     if ctype.is_union or len(ctype.fields) == 1:  # PyOpenCL's has x and y beside real and imag
         members = (each.type for each in ctype.fields if each.type.size == ctype.size)
-        return next(filter(None, map(complex_part, members)), None)
+        structs = (each for each in members if isinstance(each, StructType))
+        return next(filter(None, map(complex_part, structs)), None)
     if tuple(field.name for field in ctype.fields) not in (("real", "imag"), ("re", "im")):
         return None
     real, imaginary = (field.type for field in ctype.fields)

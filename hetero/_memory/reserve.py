@@ -24,6 +24,7 @@ class Reserve:
         # What dropped contexts held, until it is reused or the device is idle.
         self._left_over = {kind: Pool(hardware, kind) for kind in MemoryKind}
         self._is_sweep_due = False
+        self._held_bytes = 0  # of the device's own memory, in all pools
         self.pools = set(self._left_over.values())
 
     def replenish(self, pool: Pool, nbytes: int) -> None:
@@ -47,6 +48,7 @@ class Reserve:
                 self._release_cached(cache, max_cached // 2)
         # Slabs double, because some drivers slow down with each allocation they hold.
         slab_bytes = min(max(pool.reserved_for(slot_size), _MIN_SLAB_BYTES), _MAX_SLAB_BYTES)
+        slab_bytes = min(slab_bytes, limit or slab_bytes)
         if self._grow(pool, slot_size, max(slab_bytes // slot_size, 1)):
             return
         gc.collect()  # Arrays in unreachable cycles
@@ -78,8 +80,7 @@ class Reserve:
         return True
 
     def _sweep(self) -> bool:
-        """To free memory, a GPU's driver may wait for all its kernels. A CPU's does not."""
-        if not (self._hardware.info.uses_host_memory or self._hardware.is_idle()):
+        if not self._hardware.can_free():
             return False
         self._is_sweep_due = False
         for pool in self._left_over.values():
@@ -88,7 +89,9 @@ class Reserve:
 
     def _release_cached(self, pool: Pool, keep_bytes: int) -> None:
         hardware = self._hardware
-        for slab in pool.take_empty_slabs(keep_bytes):
+        slabs = pool.take_empty_slabs(keep_bytes)
+        self._count(pool, -sum(slab.nbytes for slab in slabs))
+        for slab in slabs:
             remove_slab(slab)
             hardware.call(hardware.backend.free, hardware.info.handle, slab.address, pool.kind)
 
@@ -104,12 +107,17 @@ class Reserve:
         slab = Slab(address, slot_size, slots)
         add_slab(slab)
         pool.adopt(slab)
+        self._count(pool, nbytes)
         return True
+
+    def _count(self, pool: Pool, nbytes: int) -> None:
+        if pool.kind is not MemoryKind.HOST:
+            with self._hardware.driver.lock:
+                self._held_bytes += nbytes
 
     def _room(self, kind: MemoryKind) -> int:
         """Drivers overcommit CPU and `shared` memory, and then kill or hang instead of refusing."""
-        held = sum(pool.reserved_bytes for pool in list(self.pools) if pool.kind != "host")
-        room = self._hardware.info.memory_bytes - held
+        room = self._hardware.info.memory_bytes - self._held_bytes
         available = self._available() if kind is MemoryKind.SHARED else None
         return room if available is None else min(room, available)
 

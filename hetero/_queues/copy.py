@@ -35,11 +35,17 @@ Side = Region | np.ndarray
 
 
 def layout_of(queue: Submitter, model: Any) -> tuple[tuple[int, ...], np.dtype]:
-    """The shape and dtype of anything that `to_device` takes."""
-    model = _resolved(model, queue, {})
-    if not isinstance(model, Array):
+    """The shape and dtype of anything that `to_device` takes, or that states them."""
+    if not _states_its_layout(model):
+        model = _resolved(model, queue, {})
+    if not _states_its_layout(model):
         model = _as_ndarray(model)
-    return model.shape, model.dtype
+    return tuple(model.shape), model.dtype
+
+
+def _states_its_layout(model: Any) -> bool:
+    """Such an array is not read: it may be lazy, strided, or on a device that we cannot reach."""
+    return isinstance(getattr(model, "dtype", None), np.dtype) and hasattr(model, "shape")
 
 
 def to_device(queue: Submitter, data: Any, dtype: Any, empty: Callable[..., Array]) -> Array:
@@ -87,8 +93,9 @@ def _as_plain_data(data: Any, dtype: np.dtype | None = None) -> np.ndarray:
     """Contiguous and in the machine's byte order; a copy only where it is not."""
     if has_masked_elements(data):
         raise InvalidValueError("a masked array would lose its mask: use data.filled(value)")
-    # Python's own numbers go straight to the dtype, so that none is rounded on the way.
-    host = _as_ndarray(data, dtype if isinstance(data, list | tuple | int | float) else None)
+    if dtype is not None and isinstance(data, list | tuple | range | int | float | complex):
+        return _as_ndarray(data, dtype, "C")  # in one step, so that none is rounded or wrapped
+    host = _as_ndarray(data)
     settle_alias(host, writes=False)
     return _as_ndarray(host, as_dtype(host.dtype) if dtype is None else dtype, "C")
 

@@ -1,5 +1,6 @@
 """The commands that a capture gathers, and the one operation that replays them."""
 
+import threading
 from contextvars import ContextVar
 from functools import partial
 
@@ -39,6 +40,7 @@ class Recording:
     def __init__(self) -> None:
         self.steps: list[tuple[Operation, Arguments]] = []
         self._regions: dict[tuple[int, int, int], tuple[Region, bool]] = {}
+        self._thread = threading.get_ident()
 
     def open(self) -> None:
         """Makes it the calling thread's, or task's."""
@@ -50,16 +52,21 @@ class Recording:
             open_recordings.remove(self)
         _own.set(_own_recordings())
 
+    def is_callers(self) -> bool:
+        """The context tells tasks apart. It is not enough, since a thread can inherit it."""
+        return self in _own.get() and self._thread == threading.get_ident()
+
     def check_caller(self) -> None:
-        if self not in _own.get():
+        if not self.is_callers():
             raise InvalidValueError(
                 "another thread or task is capturing a graph on this queue: "
                 "use a queue of your own, or wait until its `with` block has ended"
             )
 
     def writes(self, region: Region) -> bool:
+        start, end = region.ptr, region.ptr + region.nbytes
         return any(
-            writes and each.ptr < region.ptr + region.nbytes and region.ptr < each.ptr + each.nbytes
+            writes and max(start, each.ptr) < min(end, each.ptr + each.nbytes)
             for each, writes in self._regions.values()
         )
 
@@ -85,7 +92,7 @@ class Recording:
 
 
 def _own_recordings() -> tuple[Recording, ...]:
-    return tuple(each for each in _own.get() if each in open_recordings)
+    return tuple(each for each in open_recordings[:] if each.is_callers())
 
 
 def check_not_captured(region: Region) -> None:

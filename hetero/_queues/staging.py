@@ -109,8 +109,9 @@ class _Moves:
         return self
 
     def __exit__(self, kind: object, *error: object) -> None:
-        for move in self.running:
-            if kind is None:
-                move.wait()
-            else:
+        try:
+            while kind is None and self.running:
+                self.finish_oldest()
+        finally:
+            for move in self.running:
                 move.call_off()

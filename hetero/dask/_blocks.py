@@ -14,11 +14,12 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
-from hetero._base.checks import check_type
+from hetero._base.checks import brief, check_type
 from hetero._base.errors import ArgumentError, InvalidValueError
 from hetero._contract.signature import Parameter, PointerType
 from hetero._launch.packers import ReadOnly
 from hetero._memory.array import Array
+from hetero._memory.foreign import from_dlpack, is_tensor
 from hetero._programs.program import Kernel
 from hetero.dask._workers import get_queue
 
@@ -86,13 +87,13 @@ def _sort_arguments(
                 raise _refusal(kernel, parameter, "unknown chunks: call compute_chunk_sizes()")
             arrays[place] = value
             written += [place] * writes
-        elif is_pointer and isinstance(value, np.ndarray | Array):
+        elif is_pointer and is_tensor(value):
             if writes:
                 problem = (
                     "a whole array, whose changes would be lost: give a Dask array, or ReadOnly"
                 )
                 raise _refusal(kernel, parameter, problem)
-            others[place] = _Whole(value.numpy() if isinstance(value, Array) else value.copy())
+            others[place] = _Whole(_host_copy(value))
         else:
             others[place] = _snapshot(given)
     return arrays, written, others
@@ -100,7 +101,16 @@ def _sort_arguments(
 
 def _snapshot(value: Any) -> Any:
     """The launches come later, and must not see what the caller changes meanwhile."""
-    return value if callable(value) else copy.deepcopy(value)
+    try:
+        return value if callable(value) else copy.deepcopy(value)
+    except TypeError as error:
+        raise InvalidValueError(f"cannot keep {brief(value)} for later launches: {error}") from None
+
+
+def _host_copy(array: Any) -> np.ndarray:
+    if isinstance(array, np.ndarray):
+        return array.copy()
+    return (array if isinstance(array, Array) else from_dlpack(array)).numpy()
 
 
 def _refusal(kernel: Kernel, parameter: Parameter, problem: str) -> ArgumentError:

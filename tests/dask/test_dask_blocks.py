@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero.conformance._tests.test_dlpack import Tensor
 
 da = pytest.importorskip("dask.array")
 
@@ -102,3 +103,17 @@ def test_arguments_keep_the_values_that_they_had_at_the_call():
             map_blocks(kernel, da.zeros(2, dtype="f4"), vector, listed, fields, size=size)
         )
     assert [result.compute().tolist() for result in results] == [[111, 0], [222, 222]]
+
+
+def test_another_librarys_array_goes_whole_as_it_was_and_is_never_written():
+    host, y = np.float32([1, 2]), da.zeros(4, dtype="f4", chunks=2)
+    result = map_blocks(SAXPY, y, Tensor(host), 1.0)
+    host[:] = 0
+    assert result.compute().tolist() == [1, 2, 1, 2]
+    with pytest.raises(hetero.ArgumentError, match="changes would be lost"):
+        map_blocks(SAXPY, Tensor(host), y, 1.0)
+
+
+def test_an_argument_that_cannot_be_kept_is_refused():
+    with pytest.raises(hetero.InvalidValueError, match=r"cannot keep.*generator"):
+        map_blocks(SAXPY, ONES, ONES, (each for each in [1.0]))

@@ -182,3 +182,14 @@ def test_a_scheduler_needs_no_device(tmp_path):
         client = running.enter_context(distributed.Client(scheduler_file=file, timeout=120))
         task = client.submit(total, queue.full(4, 2, "i4"), queue.device)
         assert task.result(120) == (8, True)
+
+
+def test_a_program_that_hosts_a_scheduler_still_opens_its_own_pickles(run_python):
+    script = """
+        import copy, pickle, distributed, hetero
+        array = hetero.Queue("cpu").full(2, 7, "i4")
+        with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None):
+            print(pickle.loads(pickle.dumps(array)), copy.deepcopy(array.device) is array.device)
+    """
+    result = run_python(script)
+    assert result.stdout == "[7 7] True\n", result.stderr

@@ -202,6 +202,24 @@ def test_other_libraries_files_are_flushed_under_a_running_kernel(run, device, t
         assert output == "handler\n"
 
 
+def test_files_are_flushed_when_the_handlers_are_skipped_and_a_thread_is_reading(run, tmp_path):
+    output = run(
+        LONG_KERNEL,
+        f"""
+        import ctypes
+        from hetero._devices.device import hardware_of
+        hardware_of(queue.device).backend.can_exit = lambda device: False
+        libc = ctypes.CDLL(None)
+        libc.fopen.restype = libc.fdopen.restype = ctypes.c_void_p
+        file = ctypes.c_void_p(libc.fopen({bytes(tmp_path / "results")!r}, b"w"))
+        libc.fputs(b"buffered", file)
+        silent = ctypes.c_void_p(libc.fdopen(os.pipe()[0], b"r"))
+        threading.Thread(target=libc.fgetc, args=[silent], daemon=True).start()
+        """,
+    )
+    assert (output, (tmp_path / "results").read_text()) == ("", "buffered")
+
+
 def test_hetero_still_works_in_the_users_exit_handlers(run_python, device):
     script = "import atexit\natexit.register(lambda: print(queue.full(3, 7, 'i4').numpy()))\n"
     result = run_python(script + PRELUDE + "queue = hetero.Queue()", HETERO_DEVICE=device.id)

@@ -9,6 +9,7 @@ SOURCE = """
     typedef union { struct { REAL x, y; }; struct { REAL real, imag; }; } overlaid;
     typedef struct { REAL re, im; } plain;
     typedef struct { REAL weight, height; } person;
+    typedef struct { PAIR at; } position;
     typedef struct { int tag; overlaid z; } holder;
 
     #define HALVES(T, name) \\
@@ -19,7 +20,7 @@ SOURCE = """
             out[3] = ((REAL *)&value)[1]; \\
         }
     HALVES(PAIR, of_vector) HALVES(overlaid, of_union) HALVES(plain, of_struct)
-    HALVES(person, of_person)
+    HALVES(person, of_person) HALVES(position, of_position)
     kernel void nested(global REAL *out, holder value) { out[0] = value.z.imag; }
 """
 PROGRAMS = {
@@ -56,6 +57,7 @@ def test_a_real_number_fits_a_complex_struct_and_so_does_a_field(queue):
         ("of_vector", 1j, "c16", "dtype is complex128"),
         ("of_union", 1e300j, None, "overflows a float"),
         ("of_vector", 2.0, None, "sequence of 2"),
+        ("of_position", 2.0, None, "dtype is complex64"),
         ("of_person", 1j, None, "dtype is complex64"),
     ],
 )

@@ -11,6 +11,7 @@ import pytest
 import hetero
 from hetero._devices.device import hardware_of, reserve_of
 from hetero._driver.hardware import Hardware
+from hetero._queues.queue import submitter_of
 
 
 def reserved_bytes(device):
@@ -70,6 +71,40 @@ def test_an_array_does_not_keep_the_queues_that_touched_it(device, settled, monk
         settled.context.trim()
     assert len(made) == 20
     assert [each for each in made if each not in released] == []
+
+
+def test_one_wait_releases_dropped_queues_while_a_cpu_is_busy(device, settled, monkeypatch):
+    hardware, released = hardware_of(device), []
+    if not hardware.info.uses_host_memory:
+        pytest.skip("a GPU's handles wait for an idle moment")
+    release, queues = hardware.backend.release, [hetero.Queue(device) for _ in range(5)]
+    handles = [submitter_of(each).timeline.handle for each in queues]
+    monkeypatch.setattr(Hardware, "is_idle", lambda self: False)
+    monkeypatch.setattr(hardware.backend, "release", lambda x: (released.append(x), release(x)))
+    del queues
+    settled.wait()
+    assert [each for each in handles if each not in released] == []
+
+
+def test_the_reserve_counts_what_its_pools_hold(device, settled):
+    reserve = reserve_of(device)
+    held = [settled.empty(3 << 20, "u1", kind=kind) for kind in ("device", "host")]
+    for step in (lambda: use_once(device, 4 << 20), settled.wait, held.clear, settled.context.trim):
+        step()
+        pools = [pool for pool in reserve.pools if pool.kind != "host"]
+        assert reserve._held_bytes == sum(pool.reserved_bytes for pool in pools)
+
+
+def test_no_slab_is_larger_than_the_drivers_limit(device, settled, monkeypatch):
+    hardware, sizes = hardware_of(device), []
+    allocate, info = hardware.backend.allocate, hardware.info
+    monkeypatch.setattr(hardware, "info", dataclasses.replace(info, max_allocation_bytes=1 << 20))
+    monkeypatch.setattr(
+        hardware.backend, "allocate", lambda on, n, kind: sizes.append(n) or allocate(on, n, kind)
+    )
+    queue = hetero.Queue(device, context=hetero.Context([device]))
+    arrays = [queue.empty(200_000, "u1") for _ in range(30)]
+    assert arrays[0].nbytes < max(sizes) <= 1 << 20
 
 
 def test_a_call_does_not_poll_every_dropped_queue(device, settled, monkeypatch):

@@ -81,9 +81,27 @@ def test_arrays_like_another(queue):
     assert queue.zeros_like([1.5, 2]).numpy().dtype == np.float64
 
 
+def test_a_model_that_states_its_layout_is_not_read(queue):
+    class Lazy:
+        shape, dtype = (3, 2), np.dtype("i2")
+
+        def __array__(self, *arguments, **options):
+            raise AssertionError("it was computed")
+
+    like = queue.empty_like(Lazy())
+    assert (like.shape, like.dtype) == ((3, 2), np.int16)
+
+
 @pytest.mark.parametrize(
     ("data", "dtype"),
-    [([1, 2], "f4"), (np.float64([1.5, -2.5]), "i4"), ([2**63 + 1, 1], "u8"), (3, "c8")],
+    [
+        ([1, 2], "f4"),
+        (np.float64([1.5, -2.5]), "i4"),
+        ([2**63 + 1, 1], "u8"),
+        (3, "c8"),
+        ([1, 2], ("f4", 2)),
+        (np.int8([1, 2]), ("f4", 2)),
+    ],
 )
 def test_to_device_converts_as_numpy_does(queue, data, dtype):
     expected = np.asarray(data, dtype)
@@ -93,7 +111,7 @@ def test_to_device_converts_as_numpy_does(queue, data, dtype):
 def test_to_device_converts_an_array_and_refuses_nonsense(queue):
     source = queue.to_device(np.int32([1, 2]))
     assert queue.to_device(source, dtype="f4").numpy().tobytes() == np.float32([1, 2]).tobytes()
-    for data, dtype in [(["a"], "f4"), ([2**80], "i4"), ([1], object)]:
+    for data, dtype in [(["a"], "f4"), ([2**80], "i4"), ([1], object), ([1j], "f4"), (1j, "f4")]:
         with pytest.raises(hetero.InvalidValueError):
             queue.to_device(data, dtype=dtype)
 

@@ -44,6 +44,15 @@ def test_so_are_another_tasks(queue):
     assert "another thread or task" in str(refusal)
 
 
+def test_a_thread_that_inherits_the_context_is_still_another(queue):
+    array, other = queue.zeros(4, "i4"), hetero.Queue(queue.device)
+    with queue.capture() as graph, warnings.catch_warnings(action="error"):
+        with pytest.raises(hetero.InvalidValueError, match="another thread"):
+            asyncio.run(asyncio.to_thread(queue.fill, array, 7))
+        asyncio.run(asyncio.to_thread(other.fill, array, 8))
+    assert (len(graph), array.numpy().tolist()) == (0, [8] * 4)
+
+
 @pytest.mark.parametrize(
     "read",
     [hetero.Array.numpy, str, lambda array: array[1].item(), lambda array: array.__dlpack__()],
@@ -54,6 +63,7 @@ def test_what_a_capture_writes_cannot_be_read_in_it(queue, read):
         queue.copy(array[:2], array[4:])
         with pytest.raises((hetero.InvalidValueError, BufferError), match=r"open capture|a copy"):
             read(array[:3])
+        assert array[1:1].numpy().size == 0
         assert array[2:].numpy().tolist() == [2, 3, 4, 5]
     assert array.numpy().tolist() == [0, 1, 2, 3, 4, 5]
 

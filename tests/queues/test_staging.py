@@ -66,3 +66,17 @@ def test_a_thread_can_still_copy_after_the_main_one_has_ended(run_python, device
     """
     result = run_python(script, HETERO_DEVICE=device.id)
     assert (result.stdout, result.stderr) == ("True\n", "")
+
+
+def test_no_move_outlives_a_transfer_that_is_interrupted_at_its_end(monkeypatch):
+    source, target, started = np.ones(8, "u1"), np.zeros(8, "u1"), []
+
+    def interrupt(moves):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(staging.Move, "start", lambda move: started.append(move))
+    monkeypatch.setattr(staging._Moves, "finish_oldest", interrupt)
+    with pytest.raises(KeyboardInterrupt), staging._Moves(1 << 30) as moves:
+        moves.start(target.ctypes.data, source.ctypes.data, 8, None)
+    started[0].run()  # as a thread that gets to it late
+    assert not target.any()
