@@ -121,6 +121,8 @@ class _StructPacker(_SequencePacker):
             value = value._asdict()  # a named tuple may list them in another order
         if self.ctype.is_union:
             if not (isinstance(value, Mapping) and len(value) == 1 and set(value) <= set(names)):
+                if self._halves:
+                    raise Refusal("it takes a complex or real number")
                 raise Refusal(f"a union takes a dict with one of the fields {names}")
         elif not isinstance(value, Mapping):
             return super()._entries(value)

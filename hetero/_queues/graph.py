@@ -7,7 +7,7 @@ from hetero._base.checks import check_type
 from hetero._base.errors import InvalidValueError
 from hetero._driver.operation import Operation
 from hetero._launch.command import Command
-from hetero._queues.recording import Recording
+from hetero._queues.recording import Recording, open_recordings
 from hetero._queues.submitter import Submitter
 
 
@@ -37,10 +37,11 @@ def capture(queue: Submitter) -> Iterator[Graph]:
             recording.open()
             queue.recording = recording
         yield graph
-    finally:
+    finally:  # with no call of Python code, in which Ctrl-C could leave it half open
         if queue.recording is recording:
             queue.recording = None
-        recording.close()
+        if recording in open_recordings:
+            open_recordings.remove(recording)
     graph._replay = recording.seal(queue.device)
 
 

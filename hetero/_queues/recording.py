@@ -17,7 +17,7 @@ from hetero._memory.allocation import Region, allocation_of
 open_recordings: list["Recording"] = []
 """Those of every thread: the hot path only has to see that there is none."""
 
-_own: ContextVar[tuple["Recording", ...]] = ContextVar("hetero's captures", default=())
+_own: ContextVar[tuple[object, ...]] = ContextVar("the keys of hetero's captures", default=())
 
 
 class _NativeReplay(Operation):
@@ -40,21 +40,17 @@ class Recording:
     def __init__(self) -> None:
         self.steps: list[tuple[Operation, Arguments]] = []
         self._regions: dict[tuple[int, int, int], tuple[Region, bool]] = {}
+        self._key = object()  # outlives the capture in `_own`, so it holds nothing
         self._thread = threading.get_ident()
 
     def open(self) -> None:
-        """Makes it the calling thread's, or task's."""
-        _own.set((*_own_recordings(), self))
+        """Makes it the calling thread's, or task's, until it leaves `open_recordings`."""
+        _own.set(tuple(each._key for each in (*_own_recordings(), self)))
         open_recordings.append(self)
-
-    def close(self) -> None:
-        if self in open_recordings:
-            open_recordings.remove(self)
-        _own.set(_own_recordings())
 
     def is_callers(self) -> bool:
         """The context tells tasks apart. It is not enough, since a thread can inherit it."""
-        return self in _own.get() and self._thread == threading.get_ident()
+        return self._key in _own.get() and self._thread == threading.get_ident()
 
     def check_caller(self) -> None:
         if not self.is_callers():

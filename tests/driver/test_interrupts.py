@@ -54,18 +54,27 @@ def test_an_interrupted_driver_call_does_not_hold_up_the_exit(device):
     assert moment > 3
 
 
-@pytest.mark.parametrize("work", ["launch", "allocate", "order", "copy", "borrow", "clean up"])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "work", ["launch", "allocate", "order", "copy", "borrow", "capture", "clean up"]
+)
 def test_an_interrupt_at_any_moment_leaves_the_queue_working(queue, monkeypatch, work):
     swallowed = []
     monkeypatch.setattr(sys, "unraisablehook", lambda each: swallowed.append(repr(each.object)))
     other, host = hetero.Queue(queue.device, context=queue.context), np.zeros(4, "i4")
     array = queue.zeros(4, "i4")
+
+    def capture():
+        with queue.capture():
+            queue.fill(array, 1)
+
     actions = {
         "launch": lambda: (add(queue, array, array, 1), queue.wait()),
         "allocate": lambda: [queue.empty(40_000, "u1") for _ in range(2)],
         "order": lambda: (queue.fill(array, 1), other.fill(array, 2), other.record().wait()),
         "copy": lambda: (queue.copy(array, host), array.numpy()),
         "borrow": lambda: queue.copy(array, hetero.from_dlpack(host)),
+        "capture": capture,
         "clean up": lambda: queue.context.trim(),
     }
     actions[work]()

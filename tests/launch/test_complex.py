@@ -56,6 +56,7 @@ def test_a_real_number_fits_a_complex_struct_and_so_does_a_field(queue):
         ("of_union", 1j, "c16", "dtype is complex128, not complex64"),
         ("of_vector", 1j, "c16", "dtype is complex128"),
         ("of_union", 1e300j, None, "overflows a float"),
+        ("of_union", (1, 2), None, "takes a complex or real number"),
         ("of_vector", 2.0, None, "sequence of 2"),
         ("of_position", 2.0, None, "dtype is complex64"),
         ("of_person", 1j, None, "dtype is complex64"),
