@@ -20,8 +20,8 @@ from hetero.backend import (
     Signature,
     Source,
 )
-from hetero_host._compiler import LOCAL_MEMORY_BYTES, Compiler
-from hetero_host._kernel import MAX_GROUP_SIZE, Kernel, Module, Schedule, libc
+from hetero_host._compiler import LOCAL_MEMORY_BYTES, MAX_GROUP_SIZE, Compiler
+from hetero_host._kernel import Kernel, Module, Schedule, libc
 from hetero_host._threads import Event, Queue
 
 Cpus = tuple[int, ...]

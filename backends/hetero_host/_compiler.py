@@ -21,10 +21,16 @@ from hetero.backend import (
 )
 
 LOCAL_MEMORY_BYTES = 256 << 10
+MAX_GROUP_SIZE = 1024
 
-_PRELUDE = Path(__file__).with_name("_target.hpp")
+_PRELUDE = [Path(__file__).with_name(name) for name in ("_target.hpp", "_maths.hpp")]
 _FLAGS = ["-std=c++20", "-O3", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv"]
 _FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
+_LOCAL_ATOMICS = ("add", "xchg", "min", "max", "and", "or", "xor")
+_OVERRIDES = {
+    "atomic_add": "hetero_fetch_add",
+    **{f"atomic_{name}(local)": f"hetero_local_{name}" for name in _LOCAL_ATOMICS},
+}
 _FIX = "install g++ 11 or later (Debian: apt install g++), or set CXX to a C++20 compiler"
 
 
@@ -49,18 +55,19 @@ class Compiler:
             raise BackendUnavailableError(reason, _FIX)
         self.command += tuning
         self.version = f"{Path(self.command[0]).name} {version[1]}"
-        inputs = [self.command, probe.stdout, _PRELUDE.read_text(), Path(__file__).read_text()]
+        self.target = CppTarget(
+            prelude="".join(path.read_text() for path in _PRELUDE),
+            write_entry=_write_entry,
+            overrides=_OVERRIDES,
+            max_static_local_bytes=LOCAL_MEMORY_BYTES,
+            split_groups_up_to=MAX_GROUP_SIZE,
+        )
+        inputs = [self.command, probe.stdout, self.target.prelude, Path(__file__).read_text()]
         self.identity = f"{self.version} {hashlib.sha256(repr(inputs).encode()).hexdigest()}"
 
     def compile(self, source: Source) -> bytes:
         """The translation's table of kernels, a line of their stack sizes, and the library."""
-        target = CppTarget(
-            prelude=_PRELUDE.read_text(),
-            write_entry=_write_entry,
-            overrides={"atomic_add": "hetero_fetch_add"},
-            max_static_local_bytes=LOCAL_MEMORY_BYTES,
-        )
-        translation = translate_opencl_c(source, OPENCL_C_MACROS, target)
+        translation = translate_opencl_c(source, OPENCL_C_MACROS, self.target)
         fusing = "-ffp-contract=fast" if translation.relaxed_math else "-ffp-contract=off"
         # At exit, a TemporaryDirectory would vanish under a daemon thread's compiler.
         folder = Path(tempfile.mkdtemp(prefix="hetero-host-"))
@@ -102,7 +109,7 @@ def _stack_bytes(report: str, symbols: set[str]) -> dict[str, int]:
 
 
 def _write_entry(entry: CppEntry) -> str:
-    """A `run_row`. After the argument block come the offsets of the __local arguments."""
+    """A `run_box`. After the argument block come the offsets of the __local arguments."""
     signature, loads = entry.signature, []
     next_local = signature.block_size
     for index, cpp_type in enumerate(entry.parameter_types):
@@ -113,12 +120,19 @@ def _write_entry(entry: CppEntry) -> str:
             value = f"hetero_host::load<{cpp_type}>(block + {signature.layout[index][0]})"
         loads.append(f"    auto argument{index} = {value};\n")
     arguments = "".join(f", argument{index}" for index in range(len(loads)))
+    if entry.group_function:
+        body = f"{entry.group_function}(*first, sizes[0], sizes[1], sizes[2]{arguments});"
+    else:
+        body = (
+            "hetero_item item = *first;\n"
+            "    for (size_t z = sizes[2]; z; z--, item.id[2]++, item.id[1] = first->id[1])\n"
+            "    for (size_t y = sizes[1]; y; y--, item.id[1]++, item.id[0] = first->id[0])\n"
+            f"    for (size_t x = sizes[0]; x; x--, item.id[0]++)\n"
+            f"        {entry.function}(item{arguments});"
+        )
     # Inlining everything lets the compiler vectorise across work-items.
     return (
         f'extern "C" __attribute__((flatten)) void {entry.symbol}(\n'
-        "        const hetero_item *first, size_t count, const char *block, char *local) {\n"
-        f"{''.join(loads)}"
-        "    hetero_item item = *first;\n"
-        f"    for (; count; count--, item.id[0]++) {entry.function}(item{arguments});\n"
-        "}\n"
+        "        const hetero_item *first, const size_t *sizes, const char *block, char *local) {\n"
+        f"{''.join(loads)}    {body}\n}}\n"
     )

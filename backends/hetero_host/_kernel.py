@@ -8,10 +8,10 @@ import weakref
 from math import prod
 
 from hetero.backend import FeatureNotSupportedError, Grid, Signature, Translation
+from hetero_host._compiler import MAX_GROUP_SIZE
 from hetero_host._libraries import load_library
 from hetero_host._threads import Plan
 
-MAX_GROUP_SIZE = 1024
 _MAX_STACK_BYTES = 1 << 30  # for all the fibers of one CPU; only touched pages take memory
 # Room for the C library and signal handlers. The odd part keeps fibers apart in the cache.
 _SPARE_STACK_BYTES = (128 << 10) + 320
@@ -26,7 +26,7 @@ class Launch(ctypes.Structure):
         ("dimensions", ctypes.c_size_t),
         *((name, ctypes.c_size_t * 3) for name in ("size", "offset", "group", "groups")),
         *((name, ctypes.c_size_t) for name in ("groups_per_claim", "fibers", "stack_bytes")),
-        ("run_row", ctypes.c_void_p),
+        ("run_box", ctypes.c_void_p),
         ("arguments", ctypes.c_char_p),
         ("next_group", ctypes.c_size_t),
     )
@@ -48,7 +48,8 @@ class Kernel:
         self.module, self.signature, self.cpus = module, signature, cpus
         self.local_bytes = translated.local_bytes
         self.entry = ctypes.cast(module.library[translated.symbol], ctypes.c_void_p)
-        self.has_barriers = bool(signature.builtins & {"barrier", "wait_group_events"})
+        has_barriers = bool(signature.builtins & {"barrier", "wait_group_events"})
+        self.needs_fibers = has_barriers and not translated.is_split
         private_bytes = module.stack_bytes[translated.symbol]
         self.stack_bytes = _round_up(private_bytes, mmap.PAGESIZE) + _SPARE_STACK_BYTES
         most_fibers = min(_MAX_STACK_BYTES // self.stack_bytes, MAX_GROUP_SIZE)
@@ -57,7 +58,7 @@ class Kernel:
                 f"{signature.name} needs {private_bytes} bytes of private memory for each "
                 f"work-item, and the host backend has {_MAX_STACK_BYTES} for each work-group"
             )
-        self.max_group_size = most_fibers if self.has_barriers else MAX_GROUP_SIZE
+        self.max_group_size = most_fibers if self.needs_fibers else MAX_GROUP_SIZE
 
 
 class Schedule(Plan):
@@ -69,7 +70,7 @@ class Schedule(Plan):
         claims = _CLAIMS_PER_CPU * len(kernel.cpus)
         group = grid.group or _tile(grid.size, prod(grid.size) // claims)
         groups = tuple(-(-size // step) for size, step in zip(grid.size, group, strict=True))
-        fibers = prod(group) if kernel.has_barriers else 1
+        fibers = prod(group) if kernel.needs_fibers else 1
         shape = (grid.dimensions, grid.size, grid.offset, group, groups)
         groups_per_claim = max(prod(groups) // claims, 1)
         record = Launch(*shape, groups_per_claim, fibers, kernel.stack_bytes, kernel.entry)

@@ -1,12 +1,12 @@
-// This machine as a target for OpenCL C. A thread runs one work-group at a time, and work-items
-// that can meet at a barrier are fibers.
+// This machine as a target for OpenCL C. A thread runs one work-group at a time. Where a kernel with
+// barriers could not be split, its work-items are fibers.
 
 #undef _FORTIFY_SOURCE  // its longjmp refuses to change stacks
-#include <math.h>
 #include <setjmp.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <ucontext.h>
+
+extern "C" int printf(const char *, ...);
 
 #define HETERO_FUNCTION static inline
 #define HETERO_CONSTANT static const
@@ -16,6 +16,11 @@
 #define HETERO_FAST_FMA 1
 #else
 #define HETERO_FAST_FMA 0
+#endif
+#ifdef __clang__
+#define HETERO_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define HETERO_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
 struct hetero_item;
@@ -28,8 +33,9 @@ struct Range { size_t dimensions, size[3], offset[3], group[3], groups[3]; };
 struct Launch {
     Range range;
     size_t groups_per_claim, fibers, stack_bytes;
-    // Runs `count` work-items along dimension 0, starting with `first`.
-    void (*run_row)(const hetero_item *first, size_t count, const char *arguments, char *local);
+    // Runs a box of work-items with these three sizes, whose corner is `first`.
+    void (*run_box)(const hetero_item *first, const size_t *sizes, const char *arguments,
+                    char *local);
     const char *arguments;
     size_t next_group;
 };
@@ -71,6 +77,12 @@ struct hetero_item {
     size_t num_groups(unsigned d) const { return range.groups[d]; }
     void barrier() const { hetero_host::switch_fibers(fiber, fiber->next); }
     void fence(bool global) const { if (global) __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+    hetero_item moved(size_t x, size_t y, size_t z) const {
+        hetero_item other = *this;
+        other.id[0] += x, other.id[1] += y, other.id[2] += z;
+        return other;
+    }
 };
 
 template <class T> HETERO_FUNCTION T hetero_compare_exchange(T *address, T expected, T desired) {
@@ -81,59 +93,97 @@ template <class T> HETERO_FUNCTION T hetero_fetch_add(T *address, T value) {
     return __sync_fetch_and_add(address, value);
 }
 
+// Only one thread sees a group's __local memory.
+#define HETERO_LOCAL_ATOMIC(name, result)                                          \
+    template <class T> HETERO_FUNCTION T hetero_local_##name(T *address, T value) { \
+        T old = *address;                                                          \
+        *address = result;                                                         \
+        return old;                                                                \
+    }
+HETERO_LOCAL_ATOMIC(add, old + value)
+HETERO_LOCAL_ATOMIC(xchg, value)
+HETERO_LOCAL_ATOMIC(min, value < old ? value : old)
+HETERO_LOCAL_ATOMIC(max, old < value ? value : old)
+HETERO_LOCAL_ATOMIC(and, old & value)
+HETERO_LOCAL_ATOMIC(or, old | value)
+HETERO_LOCAL_ATOMIC(xor, old ^ value)
+
 namespace hetero_host {
 
 struct Thread {
-    Launch launch;
-    char *local;
+    Launch launch, *shared;
+    char *local, *stacks;
     hetero_item corner;  // the first work-item of the current group
     Fiber scheduler;
 };
 
-// A group that the kernel cannot see need not divide the range, so it is clipped.
-static void run_whole_group(const Thread &thread, hetero_item &item) {
-    const Launch &launch = thread.launch;
-    size_t count[3];
-    for (int d = 0; d < 3; d++) {
-        size_t left = item.range.size[d] - (item.origin[d] - item.range.offset[d]);
-        count[d] = left < item.range.group[d] ? left : item.range.group[d];
+// Each fiber sits just above its own stack.
+static Fiber *fiber_at(const Thread &thread, size_t i) {
+    return (Fiber *)(thread.stacks + (i + 1) * thread.launch.stack_bytes) - 1;
+}
+
+static void run_as_fibers(Thread &thread) {
+    Fiber *previous = fiber_at(thread, thread.launch.fibers - 1);
+    for (size_t i = 0; i < thread.launch.fibers; i++) {
+        Fiber *fiber = previous->next = fiber_at(thread, i);
+        fiber->previous = previous;
+        previous = fiber;
     }
-    for (size_t z = 0; z < count[2]; z++)
-        for (size_t y = 0; y < count[1]; y++) {
-            item.id[1] = item.origin[1] + y;
-            item.id[2] = item.origin[2] + z;
-            launch.run_row(&item, count[0], launch.arguments, thread.local);
+    switch_fibers(&thread.scheduler, previous->next);
+}
+
+// A group that the kernel cannot see need not divide the range, so it is clipped.
+static void run_group(Thread &thread) {
+    const Launch &launch = thread.launch;
+    hetero_item &corner = thread.corner;
+    size_t sizes[3];
+    for (int d = 0; d < 3; d++) {
+        size_t start = corner.group[d] * launch.range.group[d], left = launch.range.size[d] - start;
+        corner.id[d] = corner.origin[d] = launch.range.offset[d] + start;
+        sizes[d] = left < launch.range.group[d] ? left : launch.range.group[d];
+    }
+    if (launch.fibers == 1) launch.run_box(&corner, sizes, launch.arguments, thread.local);
+    else run_as_fibers(thread);
+}
+
+// Claims and runs groups until none is left.
+__attribute__((noinline)) static void run_groups(Thread &thread) {
+    const size_t *groups = thread.launch.range.groups, step = thread.launch.groups_per_claim;
+    const size_t total = groups[0] * groups[1] * groups[2];
+    size_t *at = thread.corner.group;
+    for (size_t first; (first = __sync_fetch_and_add(&thread.shared->next_group, step)) < total;) {
+        at[0] = first % groups[0];
+        at[1] = first / groups[0] % groups[1];
+        at[2] = first / groups[0] / groups[1];
+        for (size_t index = first; index < first + step && index < total; index++) {
+            run_group(thread);
+            for (int d = 0; d < 3 && ++at[d] == groups[d]; d++) at[d] = 0;
         }
+    }
 }
 
 static thread_local Fiber *starting;  // makecontext cannot pass a pointer
 
+// A lone fiber is there for its stack, which is as large as the kernel needs.
 static void fiber_main() {
     Fiber *self = starting;
     Thread &thread = *self->thread;
-    for (;;) {
+    thread.corner.fiber = self;
+    if (thread.launch.fibers == 1) run_groups(thread);
+    for (const size_t one[3] = {1, 1, 1};;) {
         switch_fibers(self, self->next == self ? &thread.scheduler : self->next);
-        hetero_item item = thread.corner;
+        const size_t *id = self->local_id;
+        hetero_item item = thread.corner.moved(id[0], id[1], id[2]);
         item.fiber = self;
-        if (thread.launch.fibers == 1) {
-            run_whole_group(thread, item);
-            continue;
-        }
-        for (int d = 0; d < 3; d++) item.id[d] += self->local_id[d];
-        thread.launch.run_row(&item, 1, thread.launch.arguments, thread.local);
+        thread.launch.run_box(&item, one, thread.launch.arguments, thread.local);
         self->previous->next = self->next;
         self->next->previous = self->previous;
     }
 }
 
-// Each fiber sits just above its own stack.
-static Fiber *fiber_at(const Thread &thread, char *stacks, size_t i) {
-    return (Fiber *)(stacks + (i + 1) * thread.launch.stack_bytes) - 1;
-}
-
-__attribute__((noinline)) static void start_fiber(Thread &thread, char *stacks, size_t i) {
+__attribute__((noinline)) static void start_fiber(Thread &thread, size_t i) {
     const size_t *group = thread.launch.range.group;
-    Fiber *fiber = starting = fiber_at(thread, stacks, i);
+    Fiber *fiber = starting = fiber_at(thread, i);
     fiber->next = fiber;
     fiber->thread = &thread;
     fiber->local_id[0] = i % group[0];
@@ -141,38 +191,18 @@ __attribute__((noinline)) static void start_fiber(Thread &thread, char *stacks, 
     fiber->local_id[2] = i / group[0] / group[1];
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack.ss_sp = stacks + i * thread.launch.stack_bytes;
+    context.uc_stack.ss_sp = thread.stacks + i * thread.launch.stack_bytes;
     context.uc_stack.ss_size = thread.launch.stack_bytes - sizeof(Fiber);
     context.uc_link = nullptr;
     makecontext(&context, fiber_main, 0);
     if (!_setjmp(thread.scheduler.context)) setcontext(&context);
 }
 
-static void run_group(Thread &thread, char *stacks, size_t index) {
-    hetero_item &corner = thread.corner;
-    const Range &range = corner.range;
-    for (int d = 0; d < 3; index /= range.groups[d++]) {
-        corner.group[d] = index % range.groups[d];
-        corner.id[d] = corner.origin[d] = range.offset[d] + corner.group[d] * range.group[d];
-    }
-    Fiber *previous = fiber_at(thread, stacks, thread.launch.fibers - 1);
-    for (size_t i = 0; i < thread.launch.fibers; i++) {
-        Fiber *fiber = previous->next = fiber_at(thread, stacks, i);
-        fiber->previous = previous;
-        previous = fiber;
-    }
-    switch_fibers(&thread.scheduler, previous->next);
-}
-
-// Claims and runs groups until none is left. The fibers are then simply abandoned.
+// At the end the fibers are simply abandoned.
 extern "C" void hetero_host_run(Launch *shared, char *local, char *stacks) {
-    Thread thread{*shared, local, {shared->range}};
-    const size_t *groups = thread.launch.range.groups, step = thread.launch.groups_per_claim;
-    const size_t total = groups[0] * groups[1] * groups[2];
-    for (size_t i = 0; i < thread.launch.fibers; i++) start_fiber(thread, stacks, i);
-    for (size_t first; (first = __sync_fetch_and_add(&shared->next_group, step)) < total;)
-        for (size_t index = first; index < first + step && index < total; index++)
-            run_group(thread, stacks, index);
+    Thread thread{*shared, shared, local, stacks, {shared->range}};
+    for (size_t i = 0; i < thread.launch.fibers; i++) start_fiber(thread, i);
+    if (thread.launch.fibers > 1) run_groups(thread);
 }
 
 }  // namespace hetero_host

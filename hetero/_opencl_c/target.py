@@ -20,6 +20,11 @@ class CppEntry:
     symbol: str
     function: str
     parameter_types: tuple[str, ...]
+    group_function: str | None = None
+    """If the kernel was split, this runs a whole work-group and never calls `barrier()`.
+
+    It takes the group's first `hetero_item`, its three sizes, and then the same arguments.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +37,8 @@ class CppTarget:
     """Faster C++ functions for built-ins, by name ("clz") or by name and type ("clz(uint)")."""
     max_static_local_bytes: int | None = None
     """A kernel whose __local variables take more is refused."""
+    split_groups_up_to: int | None = None
+    """Asks for each kernel's `group_function`, for groups of at most this many work-items."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,8 @@ class TranslatedKernel:
     symbol: str
     local_bytes: int = 0
     refusal: str | None = None
+    is_split: bool = False
+    """Whether its entry point was given a `group_function`."""
 
     def require(self) -> "TranslatedKernel":
         """Returns this kernel, or raises its refusal."""

@@ -135,7 +135,8 @@ def _atomic(output: Output, match: re.Match[str], arguments: list[Value], result
     addends = {"inc": "1", "dec": "-1", "sub": "(0 - (ulong)a1)"}
     if operation in addends:
         operation, operands = "add", ["a0", f"({cpp_type}){addends[operation]}"]
-    function = _function(output, f"atomic_{operation}", result)
+    name, space = f"atomic_{operation}", arguments[0].type.element.space
+    function = output.target.overrides.get(f"{name}({space})") or _function(output, name, result)
     return output.helper(result, arguments, f"return {function}({', '.join(operands)});")
 
 

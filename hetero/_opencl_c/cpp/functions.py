@@ -20,7 +20,7 @@ _LONGEST_CASE_RANGE = 1024
 @dataclass
 class FunctionScope(ExpressionScope):
     local_bytes: int = 0
-    _has_jumps: bool = False
+    has_jumps: bool = False
     _labels: dict[str, str] = field(default_factory=dict)
     _switch_types: list[Type] = field(default_factory=list)
     _loop_hints: Iterator[str] = field(default_factory=lambda: iter(()))
@@ -29,7 +29,7 @@ class FunctionScope(ExpressionScope):
         """The prototype and the definition, with `restrict` on these parameters."""
         body = next(child for child in function.children if child.kind == Kind.BLOCK)
         nodes = list(body.walk())
-        self._has_jumps = any(node.kind in (Kind.GOTO, Kind.SWITCH) for node in nodes)
+        self.has_jumps = any(node.kind in (Kind.GOTO, Kind.SWITCH) for node in nodes)
         self.changing = ordering.changing_nodes(self, nodes)
         printed = ""
         if any(map(internals.is_attributed, nodes)):
@@ -50,7 +50,7 @@ class FunctionScope(ExpressionScope):
         lines = [line for child in body.children for line in self.statement(child)]
         if result != "void":
             lines.append("return {};")  # C may run off the end; C++ may not.
-        return f"{prototype};", "\n".join(_block(prototype, [*self.hoisted, *lines]))
+        return f"{prototype};", "\n".join(braced(prototype, [*self.hoisted, *lines]))
 
     def statement(self, node: Node) -> list[str]:
         if node.is_expression:
@@ -107,7 +107,7 @@ class FunctionScope(ExpressionScope):
 
     def _braced(self, opening: str, body: Node) -> list[str]:
         statements = body.children if body.kind == Kind.BLOCK else [body]
-        return _block(opening, [line for part in statements for line in self.statement(part)])
+        return braced(opening, [line for part in statements for line in self.statement(part)])
 
     def _if(self, node: Node) -> list[str]:
         lines, keyword = [], "if"
@@ -124,7 +124,7 @@ class FunctionScope(ExpressionScope):
         start, test, step, body = internals.for_parts(node)
         lines = self.statement(start) if start else []
         clauses = "; ".join(self.value(part).text if part else "" for part in (test, step))
-        return _block("", [*lines, *self._braced(f"{hint} for (; {clauses})".lstrip(), body)])
+        return braced("", [*lines, *self._braced(f"{hint} for (; {clauses})".lstrip(), body)])
 
     def _label(self, node: Node) -> str:
         return self._labels.setdefault(node.name, f"label{len(self._labels)}")
@@ -155,12 +155,17 @@ class FunctionScope(ExpressionScope):
             # libclang gives an initialiser as new nodes, which the function's walk has not met.
             self.changing |= ordering.changing_nodes(self, list(node.initializer.walk()))
             contents = initializers.braces(self, node.initializer, kind)
-        if not self._has_jumps:
+        if not self.has_jumps:
             return [f"{declared} = {contents};"]
         # C++ forbids jumping past an initialiser, but not past an assignment.
+        return [f"{declared};", self.assignment(name, kind, contents)]
+
+    def assignment(self, place: str, kind: Type, contents: str) -> str:
+        """Stores what `initializers.braces` gave."""
+        cpp_type = self.output.spell(kind)
         if kind.form == "array":
-            return [f"{declared};", f"(box<{cpp_type}> &){name} = {{{contents}}};"]
-        return [f"{declared};", f"{name} = box<{cpp_type}>{{{contents}}}.value;"]
+            return f"(box<{cpp_type}> &){place} = {{{contents}}};"
+        return f"{place} = box<{cpp_type}>{{{contents}}}.value;"
 
 
 def _loop_hint(never: str, count: str, attribute_count: str) -> str:
@@ -168,5 +173,5 @@ def _loop_hint(never: str, count: str, attribute_count: str) -> str:
     return f"HETERO_UNROLL(unroll {count})" if count.strip("0") else "HETERO_UNROLL(unroll)"
 
 
-def _block(opening: str, lines: list[str]) -> list[str]:
+def braced(opening: str, lines: list[str]) -> list[str]:
     return [f"{opening} {{".lstrip(), *(f"    {line}" for line in lines), "}"]

@@ -157,7 +157,7 @@ def variable(scope: Scope, declaration: Node) -> str:
     output, kind = scope.output, scope.types.of(declaration)
     name = output.name(declaration)
     if declaration.kind == Kind.PARAMETER or not is_static(declaration, kind):
-        return name
+        return scope.name_of(declaration)
     if kind.space != "constant":
         raise Unsupported(f"{declaration.name}, a static variable that is not __constant,")
     definition = Node(libclang.definition(declaration.cursor))

@@ -23,7 +23,7 @@ class Value(NamedTuple):
 
 @cache
 def header(name: str) -> str:
-    return Path(__file__).with_name(f"{name}.hpp").read_text()
+    return (Path(__file__).parent / f"{name}.hpp").read_text()
 
 
 @cache

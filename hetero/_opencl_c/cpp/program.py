@@ -9,6 +9,7 @@ from hetero._opencl_c import internals
 from hetero._opencl_c.cpp.functions import FunctionScope
 from hetero._opencl_c.cpp.output import Output
 from hetero._opencl_c.cpp.refusals import Unsupported, excuse, located
+from hetero._opencl_c.cpp.splitting.writing import group_function
 from hetero._opencl_c.description import describer_of
 from hetero._opencl_c.diagnostics import build_error, messages
 from hetero._opencl_c.parse import Unit
@@ -86,9 +87,21 @@ class _Translator:
             return TranslatedKernel(symbol, refusal=f"{refusal} (kernel {kernel.name})")
         self.needed.update(reached)
         types = tuple(map(self.output.spell, self.describer.types.parameters(kernel)))
-        entry = CppEntry(signature, symbol, self.output.name(kernel), types)
+        whole = self._split(kernel)
+        entry = CppEntry(signature, symbol, self.output.name(kernel), types, whole)
         self.entries.append(self.target.write_entry(entry))
-        return TranslatedKernel(symbol, local_bytes)
+        return TranslatedKernel(symbol, local_bytes, is_split=bool(whole))
+
+    def _split(self, kernel: Node) -> str | None:
+        """Adds a function that runs a whole group, if that is wanted and possible, and names it."""
+        name, most = f"group_of_{self.output.name(kernel)}", self.target.split_groups_up_to
+        if most is None:
+            return None
+        text = group_function(self.describer, self.output, kernel, name, self.contracts, most)
+        if text is None:
+            return None
+        self.entries.append(text)
+        return name
 
     def _reach(self, kernel: Node, reached: dict[int, _Function]) -> str | None:
         """Translates a kernel and all that it calls, and returns the first refusal."""

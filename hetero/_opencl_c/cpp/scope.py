@@ -43,6 +43,10 @@ class Scope(ABC):
             return scalar(_WIDE[kind.name])
         return kind
 
+    def name_of(self, declaration: Node) -> str:
+        """A variable that is not static, as an lvalue."""
+        return self.output.name(declaration)
+
     def temporary(self, cpp_type: str) -> str:
         """A variable that lives as long as the call, which is enough since nothing recurses."""
         name = f"t{len(self.hoisted)}"

@@ -1,0 +1,65 @@
+"""Finds the calls in an expression that lead to barriers, and so must be made before the rest."""
+
+from hetero._opencl_c import internals
+from hetero._opencl_c.cpp.splitting.steps import CannotSplit
+from hetero._opencl_c.description import Describer
+from hetero._opencl_c.rewriting.divergence import MEETINGS
+from hetero._opencl_c.tree import Kind, Node
+
+_PLAIN = (Kind.PARENTHESES, Kind.CAST, Kind.BINARY, Kind.UNARY, Kind.CALL, Kind.SUBSCRIPT)
+
+
+def meets(describer: Describer, node: Node) -> bool:
+    """Whether this is a call of a barrier, or of a function that can reach one."""
+    if node.kind != Kind.CALL:
+        return False
+    function = describer.unit.functions.get(node.target.identity)
+    return bool(describer.builtins_of(function) & MEETINGS) if function else node.name in MEETINGS
+
+
+def meeting_calls(describer: Describer, node: Node) -> list[tuple[Node, list[Node]]]:
+    """The outermost such calls, each with the operands that would have been evaluated before it."""
+    if meets(describer, node):
+        return [(node, [])]
+    if not any(meets(describer, part) for part in node.walk()):
+        return []
+    operands = node.children[1:] if node.kind == Kind.CALL else node.operands
+    operator = node.operator if node.kind == Kind.BINARY else ""
+    if operator == "=" or node.kind == Kind.COMPOUND_ASSIGNMENT:
+        operands = operands[::-1]
+    is_lazy = operator in ("&&", "||") or node.kind == Kind.CONDITIONAL
+    is_known = node.kind in (*_PLAIN, Kind.COMPOUND_ASSIGNMENT, Kind.MEMBER, Kind.CONDITIONAL)
+    if not (is_known or internals.is_conversion(node) or internals.is_swizzle(node)):
+        raise CannotSplit
+    found = []
+    for index, operand in enumerate(operands):
+        for call, earlier in meeting_calls(describer, operand):
+            if is_lazy and index:
+                raise CannotSplit
+            found.append((call, [*operands[:index], *earlier]))
+    return found
+
+
+def own_counters(body: Node) -> set[Node]:
+    """Loops `for (i = ...` whose counter is named only in such loops, so each can have its own."""
+    loops: dict[Node, int] = {}
+    named_elsewhere: set[int] = set()
+    pending: list[tuple[Node, frozenset[int]]] = [(body, frozenset())]
+    while pending:
+        node, counters = pending.pop()
+        children = node.children
+        if node.kind == Kind.NAME and node.target.identity not in counters:
+            named_elsewhere.add(node.target.identity)
+        elif (counter := counter_of(node)) and counter.identity not in counters:
+            loops[node] = counter.identity
+            pending.append((children[0].children[1], counters))
+            children, counters = children[1:], counters | {counter.identity}
+        pending += [(child, counters) for child in children]
+    return {loop for loop, identity in loops.items() if identity not in named_elsewhere}
+
+
+def counter_of(node: Node) -> Node | None:
+    start = internals.for_parts(node)[0] if node.kind == Kind.FOR else None
+    if start and start.kind == Kind.BINARY and start.operator == "=":
+        return start.children[0].target if start.children[0].kind == Kind.NAME else None
+    return None
