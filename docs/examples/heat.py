@@ -24,8 +24,11 @@ SOURCE = """
 __kernel void spread(__global REAL *next, __global const REAL *now, REAL rate) {
     size_t x = get_global_id(0), y = get_global_id(1), width = get_global_size(0);
     size_t i = (y + 1) * width + x;
-    REAL left = now[x > 0 ? i - 1 : i], right = now[x + 1 < width ? i + 1 : i];
-    next[y * width + x] = (1 - 4 * rate) * now[i]
+    // The halo keeps these reads in bounds, and reads with no condition can be vectorised.
+    REAL here = now[i], left = now[i - 1], right = now[i + 1];
+    if (x == 0) left = here;
+    if (x == width - 1) right = here;
+    next[y * width + x] = (1 - 4 * rate) * here
         + rate * left + rate * right + rate * now[i - width] + rate * now[i + width];
 }
 """
@@ -35,41 +38,68 @@ PANEL_PIXELS = 512
 
 
 class Band:
-    """Some rows of the plate on one queue, between two halo rows that mirror its neighbours."""
+    """Some rows of the plate on one queue, between two halo rows that mirror its neighbours.
 
-    def __init__(self, queue: hetero.Queue, rows: np.ndarray) -> None:
-        self.queue = queue
-        self.now = queue.to_device(np.pad(rows, ((1, 1), (0, 0))))
-        self.next = queue.empty(self.now.shape, self.now.dtype)
+    It has two grids, which take turns: turn 0 reads the first and writes the second.
+    """
 
-    def fetch_halo(self, above: "Band | None", below: "Band | None") -> None:
+    def __init__(self, queue: hetero.Queue, kernel: hetero.Kernel, rows: np.ndarray) -> None:
+        self.queue, self.kernel, self.initial_rows = queue, kernel, rows
+        height, width = rows.shape
+        self.grids = [queue.zeros((height + 2, width), rows.dtype) for _ in range(2)]
+
+    def rows(self, turn: int) -> hetero.Array:
+        return self.grids[turn][1:-1]
+
+    def fetch_halo(self, turn: int, above: "Band | None", below: "Band | None") -> None:
         # No events: hetero sees that a neighbour's queue writes these rows, and waits for it.
-        self.queue.copy(self.now[0], above.now[-2] if above else self.now[1])
-        self.queue.copy(self.now[-1], below.now[1] if below else self.now[-2])
+        now = self.grids[turn]
+        self.queue.copy(now[0], above.rows(turn)[-1] if above else now[1])
+        self.queue.copy(now[-1], below.rows(turn)[0] if below else now[-2])
 
-    def step(self, kernel: hetero.Kernel) -> None:
-        rows = self.next[1:-1]
-        self.queue.launch(kernel, rows, self.now, RATE, size=rows.shape[::-1])
-        self.now, self.next = self.next, self.now
+    def spread(self, turn: int) -> None:
+        rows = self.rows(1 - turn)
+        self.queue.launch(self.kernel, rows, self.grids[turn], RATE, size=rows.shape[::-1])
 
 
-def simulate(grid: np.ndarray, steps: int, slices: list[hetero.Device]) -> np.ndarray:
+def build(grid: np.ndarray, slices: list[hetero.Device]) -> list[Band]:
     real = "double" if grid.dtype == np.float64 else "float"
     kernel = hetero.Program(SOURCE, defines={"REAL": real}).kernel("spread")
     context = hetero.Context([slices[0].root])  # which welcomes all the root's descendents
     bands = [
-        Band(hetero.Queue(part, context=context), rows)
+        Band(hetero.Queue(part, context=context), kernel, rows)
         for part, rows in zip(slices, np.array_split(grid, len(slices)), strict=True)
     ]
+    for band in bands:
+        band.spread(0)  # on zeros: some drivers finish compiling at a shape's first launch
+        band.queue.wait()
+    return bands
+
+
+def capture_step(bands: list[Band], turn: int) -> list[tuple[hetero.Queue, hetero.Graph]]:
+    """All the halos come before any kernel, so that the kernels can run side by side."""
+    halos, kernels = [], []
+    for above, band, below in zip([None, *bands[:-1]], bands, [*bands[1:], None], strict=True):
+        with band.queue.capture() as graph:
+            band.fetch_halo(turn, above, below)
+        halos.append((band.queue, graph))
+        with band.queue.capture() as graph:
+            band.spread(turn)
+        kernels.append((band.queue, graph))
+    return halos + kernels
+
+
+def simulate(bands: list[Band], steps: int) -> np.ndarray:
+    for band in bands:
+        band.queue.copy(band.rows(0), band.initial_rows)
+    turns = [capture_step(bands, turn) for turn in range(2)]
     for step in tqdm(range(steps), desc="hetero", unit="step"):
-        for above, band, below in zip([None, *bands[:-1]], bands, [*bands[1:], None], strict=True):
-            band.fetch_halo(above, below)
-        for band in bands:
-            band.step(kernel)
+        for queue, graph in turns[step % 2]:
+            queue.replay(graph)
         if step % STEPS_PER_UPDATE == 0 or step == steps - 1:
             for band in bands:
                 band.queue.wait()  # only so that the bar shows work done, not work submitted
-    return np.concatenate([band.now[1:-1].numpy() for band in bands])
+    return np.concatenate([band.rows(steps % 2).numpy() for band in bands])
 
 
 def simulate_with_numpy(grid: np.ndarray, steps: int) -> np.ndarray:
@@ -164,6 +194,10 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
+def report(name: str, steps: int, seconds: float) -> None:
+    print(f"{name}: {steps} steps in {seconds:.3f} s, {steps / seconds:,.1f} steps/s", flush=True)
+
+
 def main() -> None:
     options = parse_arguments()
     device = hetero.select_device(options.device)
@@ -173,13 +207,21 @@ def main() -> None:
     print(f"bands: {', '.join(part.id for part in slices)}", flush=True)
 
     start = time.perf_counter()
-    result = simulate(grid, options.steps, slices)
-    print(f"{options.steps} steps in {time.perf_counter() - start:.2f} s, compiling included")
+    bands = build(grid, slices)
+    print(f"built in {time.perf_counter() - start:.3f} s", flush=True)
+
+    start = time.perf_counter()
+    result = simulate(bands, options.steps)
+    report("hetero", options.steps, time.perf_counter() - start)
+
+    start = time.perf_counter()
+    expected = simulate_with_numpy(grid, options.steps)
+    report("NumPy", options.steps, time.perf_counter() - start)
 
     # Each step adds a few roundings, and never amplifies earlier ones.
     limits = np.finfo(grid.dtype)
     tolerance = 8 * options.steps * (limits.eps * np.abs(grid).max() + limits.tiny)
-    difference = np.abs(result - simulate_with_numpy(grid, options.steps)).max()
+    difference = np.abs(result - expected).max()
     if not difference <= tolerance:
         sys.exit(f"heat: the result differs from NumPy's by {difference:.2g}")
     print(f"matches NumPy: the largest difference is {difference:.2g}")

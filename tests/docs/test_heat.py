@@ -1,7 +1,9 @@
 """docs/examples/heat.py, run as a user would run it."""
 
+import re
 import runpy
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +59,28 @@ def test_generated_grid(heat, device):
     before, after = picture[:, :512].reshape(-1, 3), picture[:, -512:].reshape(-1, 3)
     assert len(np.unique(before, axis=0)) == 3
     assert len(np.unique(after, axis=0)) > 50
+
+
+def test_the_build_is_timed_apart_from_both_rates(heat, monkeypatch):
+    """By a clock that the build moves on by 100 s, and each replay by 1 s."""
+    real_clock, skipped = time.perf_counter, []
+
+    def slowed(method, seconds):
+        return lambda *arguments: skipped.append(seconds) or method(*arguments)
+
+    monkeypatch.setattr(time, "perf_counter", lambda: real_clock() / 1e6 + sum(skipped))
+    monkeypatch.setattr(hetero.Program, "kernel", slowed(hetero.Program.kernel, 100))
+    monkeypatch.setattr(hetero.Queue, "replay", slowed(hetero.Queue.replay, 1))
+    status, output = heat("--parts", 1, grid=GRID)
+    assert status == 0
+    assert "built in 100.000 s\nhetero: 5 steps in 10.000 s, 0.5 steps/s\n" in output
+    assert re.search(r"NumPy: 5 steps in 0.000 s, [\d,.]+ steps/s", output)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 6])
+def test_odd_and_even_numbers_of_steps(heat, steps):
+    assert heat("--steps", steps, "--parts", 3, "--result", "out.npy", grid=GRID)[0] == 0
+    np.testing.assert_allclose(np.load("out.npy"), by_matrices(GRID, steps), rtol=1e-5)
 
 
 @pytest.mark.parametrize("parts", [1, 2, 5, 13])
@@ -132,6 +156,12 @@ def test_cut_off_file_is_explained(heat, kept_bytes):
 
 
 def test_a_lost_halo_fails_the_check(heat, monkeypatch):
-    monkeypatch.setattr(hetero.Queue, "copy", lambda queue, dst, src: queue.fill(dst, 0))
+    copy = hetero.Queue.copy
+
+    def copy_all_but_rows(queue, dst, src):
+        if len(dst.shape) == 2:
+            copy(queue, dst, src)
+
+    monkeypatch.setattr(hetero.Queue, "copy", copy_all_but_rows)
     status, _ = heat(grid=GRID)
     assert "differs from NumPy's" in status
