@@ -1,7 +1,11 @@
 """Prepares a program's text for a driver, and has the driver compile it."""
 
 import json
+import os
 import re
+import subprocess
+import sys
+import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -20,6 +24,12 @@ from hetero_opencl import _api, _pocl
 from hetero_opencl._platform import Device
 
 _LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
+_TRIAL = """
+import sys, pyopencl as cl
+platform = next(p for p in cl.get_platforms() if p.version == sys.argv[1])
+program = cl.Program(cl.Context(platform.get_devices()[:1]), sys.stdin.buffer.read().decode())
+program.build(sys.argv[2]).get_info(cl.program_info.BINARIES)
+"""
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,6 @@ def prepare(
         share_locals=device.is_pocl,
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,
-        refuse_recursion=device.is_pocl,
         # PoCL counts a failed build's errors on the terminal, so it is not given what it may lack.
         portable_only=device.is_pocl,
         only=only,
@@ -70,6 +79,9 @@ def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
 
 def build(device: Device, source: Source, compiled: Compiled, prelude: str = "") -> Any:
     text = prelude + compiled.rewritten.text
+    if "PoCL 7." in device.native.platform.version:
+        # Rather than keep a value across a barrier, it would load it again, though it has changed.
+        os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
     if compiled.binary and not prelude:
         program = cl.Program(device.context, [device.built_for], [compiled.binary])
     else:
@@ -81,6 +93,20 @@ def build(device: Device, source: Source, compiled: Compiled, prelude: str = "")
             message += f": {_api.status_name(status)} (options: {list(source.options)})"
         raise BuildError(message, _with_users_lines(log, text))
     return program
+
+
+def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:
+    """Whether another process can compile the kernels. Recursion that LLVM leaves crashes PoCL."""
+    arguments = [device.native.platform.version, _options(source, compiled.rewritten).decode()]
+    with tempfile.TemporaryDirectory() as cache:  # which a crash may leave damaged
+        trial = subprocess.run(
+            [sys.executable, "-P", "-c", _TRIAL, *arguments],
+            input=compiled.rewritten.text.encode(),
+            env={**os.environ, "POCL_CACHE_DIR": cache},
+            capture_output=True,
+            check=False,
+        )
+    return trial.returncode == 0
 
 
 def _options(source: Source, rewritten: Rewritten) -> bytes:

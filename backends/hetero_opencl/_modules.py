@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import pyopencl as cl
@@ -56,10 +57,22 @@ class _Part:
     """Some of a program's kernels, built for each native context and prelude that is needed."""
 
     def __init__(self, root: Device, source: Source, compiled: Compiled) -> None:
-        self._source, self._compiled = source, compiled
+        self._root, self._source, self._compiled = root, source, compiled
         self.kernels = compiled.rewritten.kernels
         self._programs: dict[tuple[int, str], Any] = {}
         self.program(root, "")
+
+    def refusal_of(self, name: str) -> str | None:
+        kernel = self.kernels.get(name)
+        if kernel is None:
+            return _NEEDS_REFUSED
+        if kernel.recursion and self._root.is_pocl and not self._survives:
+            return f"{kernel.recursion}, is not supported: use a loop"
+        return kernel.refusal
+
+    @cached_property
+    def _survives(self) -> bool:
+        return _compiling.pocl_survives(self._root, self._source, self._compiled)
 
     def program(self, device: Device, prelude: str) -> Any:
         key = (device.context.int_ptr, prelude)
@@ -94,8 +107,7 @@ class Module:
             if name not in self._together.kernels and name not in self._alone:
                 self._alone[name] = self._part_with(name)
             part = self._alone.get(name, self._together)
-            kernel = part.kernels.get(name) or RewrittenKernel(name, refusal=_NEEDS_REFUSED)
-            if kernel.refusal:
-                raise BuildError(f"kernel {name!r} cannot run on this driver", kernel.refusal)
-            self._entries.append(Entry(part.program(device, prelude), name, kernel))
+            if refusal := part.refusal_of(name):
+                raise BuildError(f"kernel {name!r} cannot run on this driver", refusal)
+            self._entries.append(Entry(part.program(device, prelude), name, part.kernels[name]))
             return self._entries[-1]

@@ -53,6 +53,12 @@ def test_each_reading_of_a_header_has_its_own_answer(tmp_path):
     assert list(kernels_in(rewritten(text, include_dirs=(str(tmp_path),)).text)) == ["a", "c"]
 
 
+def test_a_branch_that_is_taken_can_be_empty(tmp_path):
+    (tmp_path / "here.h").touch()
+    text = '#if __has_include("here.h")\n#else\nkernel void fallback(void) {}\n#endif'
+    assert not kernels_in(rewritten(text, include_dirs=(str(tmp_path),)).text)
+
+
 def test_other_conditions_are_left_to_the_driver():
     text = '#if __has_include("absent.h")\n#elif defined(VENDOR) && VENDOR > 2\n#endif'
     assert "#elif defined(VENDOR) && VENDOR > 2" in rewritten(text).text
@@ -93,6 +99,17 @@ def test_a_macro_that_has_to_be_written_out_keeps_its_meaning(before, value, exp
     assert "&x" in result.text
     groups = [found.required_group[0] for found in kernels_in(result.text).values()]
     assert groups == [expected, text.count("\n") + 1]
+
+
+def test_code_that_the_front_end_cannot_read_is_not_rearranged():
+    result = rewritten("""
+        kernel void inner(global int *out) {
+            local int x;
+            for (int i = 0; i < get_local_id(0); i++) { if (!i) barrier(0); vendor_t y = x; }
+        }
+        kernel void outer(global int *out) { inner(out); }""")
+    assert "goto" not in result.text
+    assert result.kernels["outer"].local_bytes == 0
 
 
 def test_a_macro_that_cannot_be_written_out_refuses_only_its_kernel():

@@ -39,11 +39,14 @@ class Assertions:
             # that defines `length` has renamed the member too.
             unit = describer.unit
             paths = {MAIN_FILE, *(inclusion.path for inclusion in unit.inclusions)}
-            files = (Lexed(unit, path) for path in paths if "define" in unit.text_of(path))
+            files = (Lexed(unit, path) for path in paths if self._may_hide(unit.text_of(path)))
             hidden = sorted({name for file in files for name in self._members & file.macros.keys()})
             self.before = "".join(f'#pragma push_macro("{name}")\n' for name in hidden)
             restore = "".join(f'#pragma pop_macro("{name}")\n' for name in hidden)
             self.after = f"{line_directive(1, _FILE)}#ifdef __clang__\n{restore}{checks}#endif\n"
+
+    def _may_hide(self, text: str) -> bool:
+        return "define" in text and any(name in text for name in self._members)
 
     def _checks(self, declaration: Node, declared: Type) -> str:
         name = _TAGS[Kind(declaration.kind)] + declaration.name

@@ -20,7 +20,9 @@ _BACKWARD_GOTO = ("a backward goto beside a barrier", "use a loop")
 
 
 def move_out(draft: Draft, uneven: Uneven) -> None:
-    with draft.changing(uneven.function):
+    """If that cannot be done, a statement that may well be even stays as it is."""
+    refused = [uneven.function] if uneven.is_plain else []
+    with draft.changing(*refused):
         _Mover(draft, uneven).edit()
 
 

@@ -18,11 +18,16 @@ MEETINGS = BARRIERS | {"wait_group_events"}
 
 
 class Uneven(NamedTuple):
-    """`calls` lead to barriers. One of them is `undecided` if only some passes meet one in it."""
+    """`calls` lead to barriers. One of them is `undecided` if only some passes meet one in it.
+
+    Most statements that are found are in fact even. It `is_plain` that one is not when it repeats
+    for as long as a work-item's id says, and has a barrier that only some passes meet.
+    """
 
     function: Node
     node: Node
     calls: list[Node]
+    is_plain: bool
     undecided: Node | None = None
 
 
@@ -36,7 +41,9 @@ def find(describer: Describer, functions: list[Node]) -> list[Uneven]:
     reached = {identity for function in meeting for identity in describer.reachable(function)}
     flow = Flow(describer, [describer.unit.functions[identity] for identity in reached], noted)
     search = _Search(flow)
-    return [found for function in meeting for found in search.within(function)]
+    # Around an error, clang drops statements, which may be barriers or jumps.
+    whole = (function for function in meeting if function.identity not in describer.errors)
+    return [found for function in whole for found in search.within(function)]
 
 
 class _Search:
@@ -57,12 +64,29 @@ class _Search:
                 taken.add(scope)
                 undecided = (call.node for call in calls if self._is_undecided(call, scope))
                 nodes = [call.node for call in calls]
-                yield Uneven(function, scope.node, nodes, next(undecided, None))
+                is_plain = (
+                    scope.kind == "loop"
+                    and self.flow.plainly_differs(scope)
+                    and self._comes_and_goes(calls, scope, scope.assigned)
+                )
+                yield Uneven(function, scope.node, nodes, is_plain, next(undecided, None))
         for goto, calls in self.flow.repeats[function.identity]:
             around = set(goto.outwards())
             can_part = bool(calls) and all(call.conditions.keys() - around for call in calls)
             if can_part and self.flow.differs(goto):
-                yield Uneven(function, goto.node, [call.node for call in calls])
+                *branches, whole = goto.outwards()
+                by_id = any(map(self.flow.plainly_differs, branches))
+                is_plain = by_id and self._comes_and_goes(calls, goto, whole.assigned)
+                yield Uneven(function, goto.node, [call.node for call in calls], is_plain)
+
+    def _comes_and_goes(self, calls: list[Call], outer: Scope, changing: set[Hashable]) -> bool:
+        """Whether a branch inside a scope, or in a callee, makes a barrier depend on the pass."""
+        around = set(outer.outwards())
+        guards: set[Hashable] = set()
+        for call in calls:
+            inner = (each for each in call.conditions.keys() - around if each.kind != "loop")
+            guards.update(self._guards_in(call.node), *(call.conditions[each] for each in inner))
+        return self._reads(guards, changing)
 
     def _can_miss(self, call: Call, outer: Scope) -> bool:
         """Whether a way through a loop's body or a branch can go by the call's barrier."""

@@ -27,7 +27,8 @@ def answers(unit: Unit) -> dict[Route, list[tuple[Directive, bool]]]:
         for directive in asking.get(path, ()):
             if directive.start <= offset < directive.end:
                 next_line = base + directive.end + 1
-                held = not any(next_line in each for each in skipped)
+                # What is skipped after an empty branch that was taken starts on the next line.
+                held = not any(each.start < next_line < each.stop for each in skipped)
                 found.setdefault(route, {})[directive.start] = (directive, held)
     return {route: list(each.values()) for route, each in found.items()}
 

@@ -65,7 +65,7 @@ class _Flattener:
             yield start, directive.end, b" %d" % held + b"\n" * lines
 
     def _header_pragmas(self, path: str) -> list[_Replacement]:
-        if "pragma" not in self.unit.text_of(path):
+        if not any(words[-1] in self.unit.text_of(path) for words in _HEADER_PRAGMAS):
             return []
         file = Lexed(self.unit, path)
         return [

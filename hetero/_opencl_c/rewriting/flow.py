@@ -13,7 +13,9 @@ from hetero._opencl_c.tree import Kind, Node
 LOOPS = (Kind.FOR, Kind.WHILE, Kind.DO)
 
 _WORK_ITEM = "what differs between work-items"
-_DIFFERING = ("get_local_id", "get_global_id", "linear_id", "sub_group", "atom", "_scan_")
+_IDS = ("get_local_id", "get_global_id", "get_local_linear_id", "get_global_linear_id")
+_DIFFERING = (*_IDS, "sub_group", "atom", "_scan_")
+_ROUNDING = ("/", ">>", "&")  # which can make an id into the number of its group
 _STEPS = ("++", "--", "post++", "post--")
 
 
@@ -51,6 +53,7 @@ class Flow:
         self._describer, self._noted = describer, noted
         self.data: dict[Hashable, set[Hashable]] = defaultdict(set)
         self._control: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._plain: dict[Hashable, set[Hashable]] = defaultdict(set)
         self.calls: dict[int, list[Call]] = defaultdict(list)
         """Each function's calls of those that are `noted`."""
         self.repeats: dict[int, list[tuple[Scope, list[Call]]]] = defaultdict(list)
@@ -65,6 +68,10 @@ class Flow:
     def differs(self, value: Hashable) -> bool:
         """Whether the work-items of a group can disagree about it."""
         return _WORK_ITEM in closure([value], self.data, self._control)
+
+    def plainly_differs(self, value: Hashable) -> bool:
+        """Whether it comes from a work-item's id by steps that leave no doubt."""
+        return _WORK_ITEM in closure([value], self._plain)
 
     def _visit(self, node: Node, scope: Scope) -> list[tuple[Node, Scope]]:
         """Notes a node's own effect, and gives its children with their scopes."""
@@ -81,7 +88,7 @@ class Flow:
         elif node.kind == Kind.LABEL:
             self._calls_before[node.name] = len(self.calls[self._function.identity])
         elif node.kind == Kind.VARIABLE and node.initializer:
-            self.data[node.identity] |= self._reads(node.initializer, scope)
+            self._set(node.identity, node.initializer, scope)
         elif node.kind == Kind.CALL:
             self._call(node, scope)
         elif _assigns(node):
@@ -99,7 +106,8 @@ class Flow:
         names: Mapping[int, Hashable] | None = None,
     ) -> Scope:
         scope = Scope(kind, node, outer, names or outer.names)
-        self.data[scope] = self._reads(test, scope) if test else set()
+        if test:
+            self._set(scope, test, scope)
         if outer.kind != "function":  # work-items that have returned take no part
             self._control[scope].add(outer)
         return scope
@@ -112,7 +120,7 @@ class Flow:
             if counter.kind == Kind.NAME:
                 identity = counter.target.identity
                 names[identity] = fresh = (identity, node)
-                self.data[fresh] = self._reads(first, scope)
+                self._set(fresh, first, scope)
                 self.data[scope.names.get(identity, identity)].add(fresh)
         loop = self._scope("loop", node, scope, test, names)
         loop.exits = int(test is not None and test.constant() is None)
@@ -128,6 +136,7 @@ class Flow:
             is_target = left.kind in ends or left.kind == "function"
             if is_target or left.kind == "loop" or (left.kind == "pass" and node.kind == Kind.GOTO):
                 self.data[left] |= conditions
+                self._plain[left] |= conditions
             left.exits += left.kind == "loop"
             if is_target:
                 break
@@ -137,7 +146,7 @@ class Flow:
             repeat = self._scope("branch", node, scope, None)
             self.repeats[self._function.identity].append((repeat, repeated))
         elif node.kind == Kind.RETURN:
-            self.data[self._function.identity] |= self._reads(node, scope)
+            self._set(self._function.identity, node, scope)
             self._control[self._function.identity].add(scope)
 
     def _call(self, call: Node, scope: Scope) -> None:
@@ -146,7 +155,7 @@ class Flow:
         for parameter, argument in zip(
             callee.parameters if callee else (), arguments, strict=False
         ):
-            self.data[parameter.identity] |= self._reads(argument, scope)
+            self._set(parameter.identity, argument, scope)
         for argument in arguments:
             bare = internals.without_conversions(argument)
             if self._describer.types.of(bare).form == "array":
@@ -159,11 +168,32 @@ class Flow:
         # All work-items read the same from one place in shared memory.
         if self._is_private(node.children[0]):
             for value in self._root(node.children[0], scope):
-                self.data[value] |= self._reads(node, scope)
+                if node.kind == Kind.BINARY:
+                    self._set(value, node, scope)
+                else:
+                    self.data[value] |= self._reads(node, scope)
                 if scope.kind != "function":
                     self._control[value].add(scope)
                 for each in scope.outwards():
                     each.assigned.add(value)
+
+    def _set(self, value: Hashable, expression: Node, scope: Scope) -> None:
+        self.data[value] |= self._reads(expression, scope)
+        # Of two settings, we cannot tell which one a use sees.
+        is_first = value not in self._plain
+        self._plain[value] = set(self._plain_reads(expression, scope) if is_first else ())
+
+    def _plain_reads(self, expression: Node, scope: Scope) -> Iterator[Hashable]:
+        pending = [expression]
+        while pending:
+            node = pending.pop()
+            if node.kind == Kind.NAME:
+                identity = node.target.identity
+                yield _WORK_ITEM if node.name in _IDS else scope.names.get(identity, identity)
+            is_shared = node.kind == Kind.CALL and node.target.identity in self._noted
+            is_rounded = node.kind == Kind.BINARY and node.operator in _ROUNDING
+            if not (is_shared or is_rounded or node.kind == Kind.MEMBER):
+                pending += node.children
 
     def _lose_track(self, place: Node, scope: Scope) -> None:
         """Anything might be stored through a pointer to a private variable."""

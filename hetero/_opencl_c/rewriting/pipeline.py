@@ -15,19 +15,17 @@ from hetero._contract.source import Source
 from hetero._opencl_c.cpp.refusals import excuse
 from hetero._opencl_c.description import describer_of
 from hetero._opencl_c.parse import Unit
-from hetero._opencl_c.rewriting import barriers, divergence
+from hetero._opencl_c.rewriting import barriers, divergence, names
 from hetero._opencl_c.rewriting.assertions import Assertions
 from hetero._opencl_c.rewriting.draft import Draft
 from hetero._opencl_c.rewriting.flattening import flatten
 from hetero._opencl_c.rewriting.pruning import Pruning
-from hetero._opencl_c.rewriting.request import PREFIX, Rewrites, Rewritten, RewrittenKernel
+from hetero._opencl_c.rewriting.request import Rewrites, Rewritten, RewrittenKernel
 from hetero._opencl_c.rewriting.sharing import Sharing
 from hetero._opencl_c.rewriting.unfolding import Unfolding, expansions
 from hetero._opencl_c.session import examine
 
 Result = TypeVar("Result")
-
-_KEPT_OF_NAME = 40  # enough to know a kernel by in a profiler
 
 
 def rewrite(source: Source, macros: Mapping[str, str], wanted: Rewrites) -> Rewritten:
@@ -77,11 +75,7 @@ class _Plan:
         kept = [node for identity, node in unit.functions.items() if identity not in removed]
         self.sharing = Sharing(describer, kept, wanted)
         self.uneven = divergence.find(describer, kept) if wanted.even_barriers else []
-        self.refusals = {
-            function.identity: f"{call.place}: recursion is not supported, in {function.name}"
-            for function in (kept if wanted.refuse_recursion else ())
-            if (call := self.pruning.recursive_call(function))
-        }
+        self.refusals: dict[int, str] = {}
         self.has_edits = bool(removed or self.sharing.has_edits or self.uneven)
 
     def edited(self, *, is_final: bool) -> Rewritten | Unfolding:
@@ -90,7 +84,7 @@ class _Plan:
         for statement in self.uneven:
             barriers.move_out(draft, statement)
         self.sharing.edit(draft)
-        self.refusals |= draft.refusals
+        self.refusals = draft.refusals
         return Unfolding(draft) if draft.folded else self.finished(draft.text())
 
     def finished(self, text: str) -> Rewritten:
@@ -100,14 +94,17 @@ class _Plan:
             assertions = Assertions(self.describer, self.kernels, self.pruning.declarations)
             text = assertions.before + text + assertions.after
         kernels, renaming = {}, ""
+        if self.wanted.plain_symbols:
+            own = names.own_names(self.describer, self.pruning.declarations)
+            renaming = "".join(f"#undef {name}\n" for name in own)
         for index, kernel in enumerate(self.kernels):
             symbol = kernel.name
             if self.wanted.plain_symbols:
-                plain = "".join(filter(str.isascii, symbol[:_KEPT_OF_NAME])).replace("$", "")
-                symbol = f"{PREFIX}{index}_{plain}"
+                symbol = names.plain_symbol(index, kernel.name)
                 renaming += f"#pragma redefine_extname {kernel.name} {symbol}\n"
-            reached = self.describer.reachable(kernel) if self.refusals else ()
+            reached = self.describer.reachable(kernel)
             refusal = next(filter(None, map(self.refusals.get, reached)), None)
+            recursion = next(filter(None, map(self.pruning.recursion.get, reached)), None)
             local_bytes = self.sharing.parameter_bytes(kernel)
-            kernels[kernel.name] = RewrittenKernel(symbol, local_bytes, refusal)
+            kernels[kernel.name] = RewrittenKernel(symbol, local_bytes, refusal, recursion)
         return Rewritten(renaming + text, kernels)

@@ -1,6 +1,6 @@
 """Takes declarations out, since a driver would fail the whole program over one of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
 from hetero._opencl_c import libclang
@@ -14,12 +14,11 @@ from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import scalar
 
 _DECLARATIONS = (Kind.FUNCTION, Kind.VARIABLE, Kind.TYPEDEF, Kind.STRUCT, Kind.UNION, Kind.ENUM)
-_TYPE_NAME = 43  # in CXCursorKind
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
 
 
 class Pruning:
-    """`removed` has the identities of what goes."""
+    """`removed` has the identities of what goes, and `recursion` those of recursive functions."""
 
     def __init__(self, describer: Describer, wanted: Rewrites) -> None:
         self.describer, unit = describer, describer.unit
@@ -29,7 +28,7 @@ class Pruning:
             for node in unit.top_level
             if node.kind in _DECLARATIONS and libclang.file_offset(node.bounds[0])[0] in read
         ]
-        self._reachable = cache(describer.reachable)
+        self.recursion = dict(_recursive_calls(describer))
         self.lacking = {name for name, macro in _EXTENSIONS.items() if macro not in unit.macros}
         refused = {node.identity for node in self.declarations if describer.refusal_of(node)}
         unwanted = set()
@@ -42,12 +41,13 @@ class Pruning:
         self.removed = closure(refused | unwanted, self._users) if refused | unwanted else set()
 
     def _is_portable(self, declaration: Node) -> bool:
-        if declaration.identity in self.describer.errors or self.recursive_call(declaration):
+        if declaration.identity in self.describer.errors or declaration.identity in self.recursion:
             return False
         for node in declaration.walk():
             if node.kind == Kind.ASM or (node.kind == Kind.CALL and self._is_undefined(node)):
                 return False
-            if self.lacking and node.kind != _TYPE_NAME and node.kind < Kind.UNEXPOSED_STATEMENT:
+            has_type = node.kind != Kind.TYPE_NAME and node.kind < Kind.UNEXPOSED_STATEMENT
+            if self.lacking and has_type:
                 used = self.describer.types.of(node)
                 # Any device can point to a half, and give that type a name.
                 is_stored = used.form == "pointer" or node.kind == Kind.TYPEDEF
@@ -62,14 +62,6 @@ class Pruning:
         is_defined = callee.identity in self.describer.unit.functions
         return callee.kind != Kind.FUNCTION or not (is_defined or is_builtin(callee))
 
-    def recursive_call(self, function: Node) -> Node | None:
-        for node in function.walk():
-            if node.kind == Kind.CALL:
-                callee = self.describer.unit.functions.get(node.target.identity)
-                if callee and function.identity in self._reachable(callee):
-                    return node
-        return None
-
     @cached_property
     def _uses(self) -> dict[int, set[int]]:
         """The declarations that each one names, or holds as a typedef holds its struct."""
@@ -83,7 +75,7 @@ class Pruning:
             named = (
                 node.target.identity
                 for node in declaration.walk()
-                if node.kind in (Kind.NAME, _TYPE_NAME, *_DECLARATIONS)
+                if node.kind in (Kind.NAME, Kind.TYPE_NAME, *_DECLARATIONS)
             )
             used = {owners[identity] for identity in named if identity in owners}
             found.setdefault(declaration.identity, set()).update(used)
@@ -120,3 +112,12 @@ class Pruning:
             if bindings.is_in_macro(node.bounds[1]):  # it ends in an argument of the use at `end`
                 end = draft.file.closing(draft.file.index(end) + 1).end
             yield (start, end), node
+
+
+def _recursive_calls(describer: Describer) -> Iterator[tuple[int, str]]:
+    functions, reachable = describer.unit.functions, cache(describer.reachable)
+    for identity, function in functions.items():
+        for node in function.walk():
+            callee = functions.get(node.target.identity) if node.kind == Kind.CALL else None
+            if callee and identity in reachable(callee):
+                yield identity, f"{node.place}: recursion, through {function.name}"

@@ -14,28 +14,32 @@ class Rewrites:
     assert_types: bool = False
     """Fail to compile if a typedef or struct that a kernel takes differs from the signature's."""
     plain_symbols: bool = False
-    """Give kernels short names that no built-in has. The source's own names stay as they are."""
+    """Give kernels short symbols that no built-in has, and undefine any macro by which the compiler
+    would turn the name of a typedef or helper into a built-in's. The source keeps its names."""
     share_locals: bool = False
     """Keep __local variables shared in a group, for a compiler that takes them for C's statics."""
     share_restricted: bool = False
     """Let a barrier show what other work-items wrote through a `restrict` parameter."""
     even_barriers: bool = False
     """Move barriers out of loops and branches through which work-items go different ways."""
-    refuse_recursion: bool = False
-    """The language forbids it, and some drivers crash at the launch."""
     portable_only: bool = False
-    """Leave out what needs a vendor's extension, or a type that the device does not announce."""
+    """Leave out what needs recursion, a vendor's extension, or a type that the device lacks."""
     only: frozenset[str] | None = None
     """Keep these kernels with all that they need, and otherwise only portable helpers."""
 
 
 @dataclass(frozen=True)
 class RewrittenKernel:
-    """If `local_bytes` is not 0, the kernel has gained a last __local parameter of that size."""
+    """If `local_bytes` is not 0, the kernel has gained a last __local parameter of that size.
+
+    `refusal` says why a cure that the kernel needs cannot be made. `recursion` names a recursive
+    call that it reaches, which the language forbids, and which a compiler may turn into a loop.
+    """
 
     symbol: str
     local_bytes: int = 0
     refusal: str | None = None
+    recursion: str | None = None
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class Sharing:
         if self.declarations:
             self.reached = {each.identity: describer.reachable(each) for each in functions}
         called = {identity for reached in self.reached.values() for identity in reached[1:]}
+        if describer.errors.keys() & self.reached.keys():
+            called = set()  # around an error clang drops statements, whose uses we would miss
         # The variables of kernels that are called move to a parameter, which callers hand down.
         self.moved = [identity for identity in self.declarations if identity in called]
         self.offsets: dict[int, int] = {}
@@ -119,9 +121,9 @@ def _expose(draft: Draft, offset: int, addresses: list[str]) -> None:
 
 
 def _end_of(draft: Draft, declaration: Node) -> int:
-    start, end = map(draft.offset, declaration.bounds)
+    end = draft.offset(declaration.bounds[1])
     if draft.file.word(draft.file.index(end) - 1) != ";":
-        draft.unfold_within(start, end)
+        draft.unfold_within(draft.offset(declaration.bounds[0]), end)
     return end
 
 

@@ -72,6 +72,24 @@ def test_a_barrier_shows_what_others_wrote_through_a_restrict_pointer(queue):
         assert out.numpy().tolist() == [15] * 4
 
 
+def test_a_value_that_was_read_before_a_barrier_is_not_read_again(queue):
+    program = hetero.Program("""
+        kernel void turn(global int *out) {
+            local int tile[8];
+            int me = get_local_id(0);
+            tile[me] = me;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            int before = tile[(me + 7) % 8];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            tile[me] = before;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[me] = tile[me];
+        }""")
+    out = queue.zeros(8, "i4")
+    queue.launch(program.kernel("turn"), out, size=8, group=8)
+    assert out.numpy().tolist() == [7, 0, 1, 2, 3, 4, 5, 6]
+
+
 CALLING = hetero.Program("""
     #define REVERSING(name, T) kernel void name(global int *data) { \\
         local T tile[64]; \\

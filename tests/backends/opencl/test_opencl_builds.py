@@ -37,6 +37,29 @@ def test_a_kernel_can_have_any_name(queue):
     assert result(queue, program, "caller") == 3 + len("caller") + 1
 
 
+def test_types_and_helpers_can_have_the_names_of_built_ins(queue):
+    if queue.device.platform.name != "Portable Computing Language":
+        pytest.skip("other drivers may refuse this, with a message that says why")
+    text = """
+        typedef struct { int length; } step;
+        typedef int defined;
+        float dot(float3 a, float3 b) { return 20; }
+        static inline int clamp(int a, int b, int c) { return 300; }
+        double pow(double a, int b) { return 0; }
+        kernel void k(global int *out, global step *unused) {
+            *out = ((step){1}).length + dot((float3)1, (float3)1) + clamp(*out, 1, 2);
+            *out += 2000 * pow(4.0, 0.5);
+        }"""
+    assert result(queue, hetero.Program(text), "k", None) == 4321
+
+
+def test_recursion_that_the_driver_makes_a_loop_runs(queue):
+    text = """
+        int gcd(int a, int b) { return b ? gcd(b, a % b) : a; }
+        kernel void k(global int *out, int a, int b) { *out = gcd(a, b); }"""
+    assert result(queue, hetero.Program(text), "k", 36, 60) == 12
+
+
 TYPES = """
     #include <pyopencl-complex.h>
     typedef struct { int tag; union { float f; struct { short low, high; }; }; } cell;

@@ -51,9 +51,36 @@ REFUSED = """
     KERNEL(jumping) { BEGIN top: sum += 10; if (i < 2) TRADE if (++i < two + me) goto top;
                       out[me] = sum; }
 """
+# Valid, though it looks as if work-items could part, and no barrier here can be moved.
+EVEN = {
+    "converging": "for (; i < 9; i++) { sum += 10; if (total(tile, me, sum) > 80) break; }",
+    "in_test": "for (; i < 9 && total(tile, me, sum) < 80; i++) sum += 10;",
+    "by_address": "count(&i, two); for (int j = 0; j < i; j++) sum = stage(tile, me, sum, j);",
+    "striding": "for (i = me; i < 4 * two; i += 4) sum += two ? total(tile, me, 1) + 6 : 0;",
+    "by_row": "for (; i < two + me / 4; i++) sum = stage(tile, me, sum, i);",
+    "jumping_back": "top: sum = stage(tile, me, sum, i); if (++i < two + me / 4) goto top;",
+}
+HELPERS = """
+    int total(local int *tile, int me, int sum) {
+        tile[me] = sum;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        sum = tile[0] + tile[1] + tile[2] + tile[3];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        return sum;
+    }
+    int stage(local int *tile, int me, int sum, int go) {
+        if (go) sum += total(tile, me, 5);
+        return sum;
+    }
+    void count(int *passes, int two) { *passes = two; }
+"""
 PROGRAM = hetero.Program(
     START
-    + "".join(f"KERNEL({name}) {{ BEGIN {loop} out[me] = sum; }}\n" for name, loop in LOOPS.items())
+    + HELPERS
+    + "".join(
+        f"KERNEL({name}) {{ BEGIN {loop} out[me] = sum; }}\n"
+        for name, loop in (LOOPS | EVEN).items()
+    )
     + REFUSED
 )
 EXPECTED = [22, 33, 40, 51]
@@ -71,6 +98,11 @@ def run(queue, name):
 @pytest.mark.parametrize("name", LOOPS)
 def test_work_items_leave_a_loop_when_they_are_done(queue, name):
     assert run(queue, name) == EXPECTED
+
+
+@pytest.mark.parametrize("name", EVEN)
+def test_a_loop_that_only_looks_uneven_is_not_refused(queue, name):
+    assert run(queue, name) == [20, 21, 22, 23]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,41 @@
+"""Keeps a program's names apart from those of a driver's built-ins."""
+
+from collections.abc import Iterable
+
+from hetero._opencl_c import internals
+from hetero._opencl_c.description import Describer
+from hetero._opencl_c.rewriting.request import PREFIX
+from hetero._opencl_c.tree import Kind, Node
+from hetero._opencl_c.types import decayed
+
+_KEPT_OF_NAME = 40  # enough to know a kernel by in a profiler
+
+
+def plain_symbol(index: int, name: str) -> str:
+    plain = "".join(filter(str.isascii, name[:_KEPT_OF_NAME])).replace("$", "")
+    return f"{PREFIX}{index}_{plain}"
+
+
+def own_names(describer: Describer, declarations: Iterable[Node]) -> list[str]:
+    """The typedefs and helpers whose names can never mean a built-in in this program."""
+    unit = describer.unit
+    if describer.errors:  # one may be a call that the driver gives to a built-in
+        return []
+    names = {node.name for node in declarations if node.kind == Kind.TYPEDEF}
+    helpers = {
+        identity: function.name
+        for identity, function in unit.functions.items()
+        if function.attributes.isdisjoint(("kernel", "overloadable"))
+    }
+    for function in unit.functions.values() if helpers else ():
+        for call in function.walk():
+            is_of_helper = call.kind == Kind.CALL and call.target.identity in helpers
+            if is_of_helper and not _fits_exactly(describer, call):
+                del helpers[call.target.identity]  # a built-in of its name may fit better
+    return sorted(names.union(helpers.values()) - {"defined"})  # which no macro can be called
+
+
+def _fits_exactly(describer: Describer, call: Node) -> bool:
+    types = describer.types
+    given = (decayed(types.of(internals.without_conversions(each))) for each in call.operands[1:])
+    return list(given) == types.parameters(describer.unit.functions[call.target.identity])
