@@ -27,8 +27,12 @@ struct Locked {
 // A value that is also read without the mutex.
 template <class T> struct Shared {
     T value;
-    T get() const { return __atomic_load_n(&value, __ATOMIC_ACQUIRE); }
-    void set(T next) { __atomic_store_n(&value, next, __ATOMIC_RELEASE); }
+    T get() const {
+        T result;
+        __atomic_load(&value, &result, __ATOMIC_ACQUIRE);
+        return result;
+    }
+    void set(T next) { __atomic_store(&value, &next, __ATOMIC_RELEASE); }
 };
 
 // The CPUs of a device or slice. It is never freed.

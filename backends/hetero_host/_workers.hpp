@@ -11,9 +11,13 @@ constexpr int MAX_CPUS = 8192;  // Linux's own limit
 // About what it costs to sleep and be woken. Spinning never yields: on a busy machine, that would
 // give away a whole time slice.
 constexpr double SPIN_SECONDS = 50e-6;
+// The first worker has a launch to itself for this long. Sharing one that is over by then would
+// only move its data from cache to cache.
+constexpr double HEAD_START_SECONDS = 4e-6;
 
 struct alignas(CACHE_LINE) Worker {
     Shared<Command *> launch;  // the one that it has been offered, or is running
+    Shared<double> joins_at;
     bool exists, is_running, is_asleep;
     sem_t alarm;
     Worker *next_to_wake;
@@ -70,9 +74,10 @@ struct Dispatcher {
         }
     }
 
-    void offer(Worker *worker, Command *command) {
+    void offer(Worker *worker, Command *command, double joins_at = 0) {
         command->launch.vacancies--;
         command->launch.offers++;
+        worker->joins_at.set(joins_at);
         worker->launch.set(command);
         if (!worker->is_asleep) return;
         worker->is_asleep = false;
@@ -84,12 +89,14 @@ struct Dispatcher {
     void open(Command *command, const Worker *self) {
         const Team *team = command->team;
         const int taken = callers_cpu.get();
+        const double soon = now() + HEAD_START_SECONDS;
         for (int cost = 0; cost < 4; cost++)
             for (int i = 0; i < team->count && command->launch.vacancies; i++) {
                 Worker *worker = &workers[team->cpus[i]];
                 if (worker->launch.get()) continue;
                 int its_cost = team->cpus[i] == taken ? 3 : worker->is_asleep ? 2 : 1;
-                if (cost == (worker == self ? 0 : its_cost)) offer(worker, command);
+                if (cost == (worker == self ? 0 : its_cost))
+                    offer(worker, command, command->launch.offers ? soon : 0);
             }
         if (!command->launch.vacancies) return;
         command->link = nullptr;
@@ -126,11 +133,20 @@ struct Dispatcher {
     }
 };
 
+void spin_for_an_offer(const Worker *self) {
+    for (double idle_since = now(); callers_cpu.get() != cpu_of(self); relax()) {
+        const double time = now();
+        if (self->launch.get()) {
+            if (time >= self->joins_at.get()) return;
+            idle_since = time;
+        }
+        if (time > idle_since + SPIN_SECONDS) return;
+    }
+}
+
 Command *join_a_launch(Worker *self) {
     for (;;) {
-        double deadline = now() + SPIN_SECONDS;
-        while (!self->launch.get() && callers_cpu.get() != cpu_of(self) && now() < deadline)
-            relax();
+        spin_for_an_offer(self);
         {
             Locked locked;
             if (Command *command = self->launch.get()) {

@@ -135,6 +135,16 @@ def test_commands_run_while_python_holds_the_gil(run):
     """)
 
 
+def test_printf_is_flushed_before_a_wait_returns(run):
+    output = run("""
+    queue = hetero.Queue("host")
+    queue.launch(hetero.Program('__kernel void k() { printf("said"); }').kernel("k"), size=1)
+    queue.wait()
+    os._exit(0)
+    """)
+    assert output == "said"
+
+
 @pytest.mark.parametrize("size", [4, 1 << 20])
 def test_transfers_pass_another_queues_kernel(host, hold, size):
     queue = hetero.Queue(host)
