@@ -136,13 +136,13 @@ def test_commands_run_while_python_holds_the_gil(run):
 
 
 def test_printf_is_flushed_before_a_wait_returns(run):
-    output = run("""
+    script = """
     queue = hetero.Queue("host")
     queue.launch(hetero.Program('__kernel void k() { printf("said"); }').kernel("k"), size=1)
     queue.wait()
     os._exit(0)
-    """)
-    assert output == "said"
+    """
+    assert run(script, PYTHONUNBUFFERED="") == "said"
 
 
 @pytest.mark.parametrize("size", [4, 1 << 20])
