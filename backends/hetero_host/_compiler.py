@@ -23,7 +23,7 @@ from hetero.backend import (
 LOCAL_MEMORY_BYTES = 256 << 10
 MAX_GROUP_SIZE = 1024
 
-_PRELUDE = [Path(__file__).with_name(name) for name in ("_target.hpp", "_maths.hpp")]
+_PRELUDE = ("_target.hpp", "_maths.hpp", "_float_maths.hpp")
 _FLAGS = ["-std=c++20", "-O3", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv"]
 _FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
 _LOCAL_ATOMICS = ("add", "xchg", "min", "max", "and", "or", "xor")
@@ -56,7 +56,7 @@ class Compiler:
         self.command += tuning
         self.version = f"{Path(self.command[0]).name} {version[1]}"
         self.target = CppTarget(
-            prelude="".join(path.read_text() for path in _PRELUDE),
+            prelude="".join(Path(__file__).with_name(name).read_text() for name in _PRELUDE),
             write_entry=_write_entry,
             overrides=_OVERRIDES,
             max_static_local_bytes=LOCAL_MEMORY_BYTES,
