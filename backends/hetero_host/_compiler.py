@@ -54,6 +54,8 @@ class Compiler:
             reason = f"{self.command[0]} does not compile C++20: {probe.stderr.strip()[:200]}"
             raise BackendUnavailableError(reason, _FIX)
         self.command += tuning
+        if "__AVX512F__" in probe.stdout:
+            self.command.append("-mprefer-vector-width=512")
         self.version = f"{Path(self.command[0]).name} {version[1]}"
         self.target = CppTarget(
             prelude="".join(Path(__file__).with_name(name).read_text() for name in _PRELUDE),

@@ -122,7 +122,7 @@ class Generator:
     def block(self, depth, together, in_loop):
         """`together` says that the whole group is here, so that barriers are allowed."""
         outer = self.uniform[:], self.varying[:]
-        count = self.rng.randint(1, 4) if depth < 3 else 8
+        count = self.rng.randint(1, 4) if depth < 3 else 6
         lines = [self.statement(depth, together, in_loop) for _ in range(count)]
         self.uniform, self.varying = outer
         return "{\n" + "\n".join(lines) + "\n}"
@@ -177,6 +177,12 @@ class Generator:
         sides = [self.block(depth, together, in_loop) for _ in range(self.rng.randint(1, 2))]
         return f"if ({test}) {' else '.join(sides)}"
 
+    def ending(self):
+        """Work-items may part for good here. Those that leave early read nothing shared."""
+        opening = self.pick(f"if {self.comparison()}", "for (i = 0; i < p % 4; i++)")
+        inside = "SYNC; p += u * i; SYNC; shared[me] = q; SYNC; q ^= shared[0];"
+        return f"i = 1; SYNC; {opening} {{ {inside} u++; }} w += i + u;"
+
     def loop(self, depth, together, in_loop):
         together = together and self.rng.random() < 0.6
         self.names += 1
@@ -198,9 +204,13 @@ class Generator:
 
 def generate(seed, count):
     """Kernels k0, k1 and so on. Every third has no barrier past its start."""
-    kernels = [
-        f"kernel void k{index}(global uint *out, global const uint *in, uint n) {{{START}"
-        f"{Generator(f'{seed} {index}').block(3, index % 3 > 0, None)}\n{STORE}\n}}"
-        for index in range(count)
-    ]
+    kernels = []
+    for index in range(count):
+        generator = Generator(f"{seed} {index}")
+        body = generator.block(3, index % 3 > 0, None)
+        ending = generator.ending() if index % 2 else ""
+        kernels.append(
+            f"kernel void k{index}(global uint *out, global const uint *in, uint n) {{{START}"
+            f"{body}\n{ending}\n{STORE}\n}}"
+        )
     return PRELUDE + "\n".join(kernels)

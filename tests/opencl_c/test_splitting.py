@@ -98,8 +98,9 @@ CASES = {
     ),
     "counter_used_again": (
         True,
-        "int k; for (k = 0; k < n; k++) { r++; SYNC; } for (k = 0; k < i; k++) r++;",
-        lambda i: 5 + i,
+        """int k = i; r = k; k = 0; while (k++ < n) { r++; SYNC; }
+        for (k = 0; k < i; k++) r++; SYNC;""",
+        lambda i: 5 + 2 * i,
     ),
     "parameter_changed": (True, "n += i; SYNC; int *p = &n; SYNC; r = *p;", lambda i: 5 + i),
     "copied": (
@@ -121,9 +122,24 @@ CASES = {
         lambda i: i,
     ),
     "looks_divergent": (
-        False,
+        True,
         "for (int k = i; k < 64 * n; k += 64) { s[i] = k; SYNC; r += s[63 - i]; SYNC; }",
         lambda i: 5 * (63 - i) + 640,
+    ),
+    "looks_divergent_before_a_barrier": (
+        False,
+        "for (int k = i; k < 64 * n; k += 64) { r++; SYNC; } SYNC;",
+        lambda i: 5,
+    ),
+    "guarded": (
+        True,
+        "if (i < n) { s[i] = i; SYNC; r = s[i + 1]; } else s[i] = 9; r += 100;",
+        lambda i: 100 + (i + 1 if i < 4 else 9 * (i == 4)),
+    ),
+    "leaving_in_turn": (
+        True,
+        "int k = 0; for (; k < i; k++) { SYNC; r = s[k]; } r = s[i] = r + k;",
+        lambda i: i * (i + 1) // 2,
     ),
     "two_barriers_as_one": (
         False,

@@ -38,28 +38,3 @@ def meeting_calls(describer: Describer, node: Node) -> list[tuple[Node, list[Nod
                 raise CannotSplit
             found.append((call, [*operands[:index], *earlier]))
     return found
-
-
-def own_counters(body: Node) -> set[Node]:
-    """Loops `for (i = ...` whose counter is named only in such loops, so each can have its own."""
-    loops: dict[Node, int] = {}
-    named_elsewhere: set[int] = set()
-    pending: list[tuple[Node, frozenset[int]]] = [(body, frozenset())]
-    while pending:
-        node, counters = pending.pop()
-        children = node.children
-        if node.kind == Kind.NAME and node.target.identity not in counters:
-            named_elsewhere.add(node.target.identity)
-        elif (counter := counter_of(node)) and counter.identity not in counters:
-            loops[node] = counter.identity
-            pending.append((children[0].children[1], counters))
-            children, counters = children[1:], counters | {counter.identity}
-        pending += [(child, counters) for child in children]
-    return {loop for loop, identity in loops.items() if identity not in named_elsewhere}
-
-
-def counter_of(node: Node) -> Node | None:
-    start = internals.for_parts(node)[0] if node.kind == Kind.FOR else None
-    if start and start.kind == Kind.BINARY and start.operator == "=":
-        return start.children[0].target if start.children[0].kind == Kind.NAME else None
-    return None

@@ -6,7 +6,7 @@ from hetero._opencl_c import internals
 from hetero._opencl_c.cpp import initializers
 from hetero._opencl_c.cpp.output import Output
 from hetero._opencl_c.cpp.scope import without_parentheses
-from hetero._opencl_c.cpp.splitting.inlining import counter_of, meeting_calls, meets, own_counters
+from hetero._opencl_c.cpp.splitting.inlining import meeting_calls, meets
 from hetero._opencl_c.cpp.splitting.steps import (
     Barrier,
     Block,
@@ -15,15 +15,17 @@ from hetero._opencl_c.cpp.splitting.steps import (
     Evaluate,
     Expression,
     Leave,
+    Level,
     Loop,
     Term,
     Variable,
+    expressions_in,
 )
 from hetero._opencl_c.cpp.splitting.terms import Reader
 from hetero._opencl_c.description import Describer
 from hetero._opencl_c.rewriting.flow import LOOPS, body_of, loop_parts
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import Type, decayed
+from hetero._opencl_c.types import decayed
 
 _MOST_INLINED_CALLS = 64
 _FAR = (Kind.RETURN, Kind.CONTINUE, Kind.GOTO, Kind.LABEL)
@@ -36,48 +38,43 @@ class _Frame:
     names: dict[int, Variable]
     result: Variable | None
     ends: dict[int, Block]
-    counted: set[Node]
     results: dict[Node, Variable] = field(default_factory=dict)
 
 
 class Lowering:
     def __init__(self, describer: Describer, output: Output, kernel: Node) -> None:
         self._describer, self._output, self._calls = describer, output, 0
-        self.variables: list[Variable] = []
         self.locals: dict[int, Node] = {}
-        self._never_pointed_to: set[Variable] = set()  # as far as the steps have assumed
+        self._read_late: set[Variable] = set()  # after a call that they stood before
         self.root = Block()
         names = {node.identity: self._declared(node, self.root) for node in kernel.parameters}
         self.parameters = list(names.values())
         self._function(kernel, dict(names), None, self.root)
-        if any(variable.escapes for variable in self._never_pointed_to):
+        if any(variable.escapes for variable in self._read_late):
             raise CannotSplit
         written = {variable for step in self.root.walk() for variable in step.written}
         for index, own in enumerate(self.parameters):
             if own in written or own.escapes:
-                given = self.parameters[index] = self._variable("argument", own.type, self.root)
+                given = self.parameters[index] = Variable(f"given_{own.name}", own.type, self.root)
                 value = Expression(None, Term(own.type, variable=given), uses={given})
                 self.root.steps.insert(0, Evaluate(value, own))
-
-    def _variable(self, name: str, kind: Type, scope: Block, alignment: str = "") -> Variable:
-        self.variables.append(Variable(f"v{len(self.variables)}_{name}", kind, scope, alignment))
-        return self.variables[-1]
 
     def _declared(self, node: Node, scope: Block) -> Variable:
         kind, name = self._describer.types.of(node), self._output.name(node)
         if node.kind == Kind.PARAMETER:
-            return self._variable(name, decayed(kind), scope)
-        return self._variable(name, kind, scope, initializers.alignment(node, kind))
+            return Variable(name, decayed(kind), scope)
+        return Variable(name, kind, scope, initializers.alignment(node, kind))
 
     def _function(
         self, function: Node, names: dict[int, Variable], result: Variable | None, block: Block
     ) -> None:
         body = body_of(function)
-        self._fill(block, body, _Frame(names, result, {Kind.RETURN: block}, own_counters(body)))
+        self._fill(block, body, _Frame(names, result, {Kind.RETURN: block}))
 
     def _fill(self, block: Block, body: Node, frame: _Frame) -> Block:
         for node in body.children if body.kind == Kind.BLOCK else [body]:
             self._statement(node, block, frame)
+        _fence_off_slow_maths(block)
         return block
 
     def _statement(self, node: Node, block: Block, frame: _Frame) -> None:
@@ -134,10 +131,6 @@ class Lowering:
     def _loop(self, node: Node, frame: _Frame) -> Block:
         start, test, step, body = loop_parts(node)
         whole, repeated, one_pass = Block(), Block(), Block()
-        counter = counter_of(node) if node in frame.counted else None
-        if counter and counter.identity in frame.names:
-            frame.names[counter.identity] = self._declared(counter, whole)
-            self._never_pointed_to.add(frame.names[counter.identity])
         if start:
             self._statement(start, whole, frame)
         outer, frame.ends = frame.ends, {**frame.ends, Kind.BREAK: whole, Kind.CONTINUE: one_pass}
@@ -161,7 +154,7 @@ class Lowering:
             kind = self._describer.types.of(call)
             if kind.form == "void":
                 raise CannotSplit
-            frame.results[call] = self._variable("result", kind, block)
+            frame.results[call] = Variable("result", kind, block)
             self._inline(call, frame.results[call], block, frame)
         return Reader(self._describer, frame.names, frame.results).read(node)
 
@@ -170,7 +163,7 @@ class Lowering:
             found = Reader(self._describer, frame.names, frame.results).read(operand)
             if found.loads or found.stores or found.writes or found.is_opaque:
                 raise CannotSplit
-            self._never_pointed_to |= found.uses
+            self._read_late |= found.uses
 
     def _inline(self, call: Node, result: Variable | None, block: Block, frame: _Frame) -> None:
         function = self._describer.unit.functions.get(call.target.identity)
@@ -191,3 +184,16 @@ class Lowering:
             raise CannotSplit
         self._function(function, names, result, inner)
         block.steps.append(inner)
+
+
+def _fence_off_slow_maths(block: Block) -> None:
+    """Ends its loop before the next store, which might keep the loop from being vectorised."""
+    steps, block.steps, is_pending = block.steps, [], False
+    for step in steps:
+        if is_pending and any(found.stores for found in expressions_in([step])):
+            block.steps.append(Block(level=Level.RUN))
+            is_pending = False
+        block.steps.append(step)
+        if isinstance(step, Evaluate) and step.written and step.value.has_slow_maths:
+            is_pending = True
+        is_pending &= not isinstance(step, Barrier)

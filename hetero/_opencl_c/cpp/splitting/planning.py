@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
 
+from hetero._opencl_c.cpp.splitting import formulas, lifetimes, parting
 from hetero._opencl_c.cpp.splitting.shapes import Shapes
 from hetero._opencl_c.cpp.splitting.steps import (
     Block,
@@ -17,10 +18,31 @@ from hetero._opencl_c.cpp.splitting.steps import (
     expressions_in,
 )
 
+_MOST_PARTINGS = 5  # each copies a part of the kernel
+
+
+class Parting(Exception):
+    """At this branch or jump, some work-items may go to a barrier and others past it."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
 
 def stretches(steps: Sequence[Step], level: Level) -> Iterator[tuple[bool, list[Step]]]:
     """Neighbouring steps, and whether they are above a level, and so share a loop."""
     return ((key, list(found)) for key, found in groupby(steps, lambda step: step.level > level))
+
+
+def plan_for(lowered: Block, parameters: list[Variable]) -> "Plan":
+    for _ in range(_MOST_PARTINGS):
+        root = lifetimes.separated(lowered, parameters)
+        formulas.extract(root)
+        try:
+            return Plan(root)
+        except Parting as found:
+            assert found.step.original
+            parting.return_instead(lowered, found.step.original)
+    raise CannotSplit
 
 
 class Plan:
@@ -40,10 +62,10 @@ class Plan:
             if not self._has_changed:
                 self._tidy()
 
-    def _raise(self, what: Step | Variable, level: Level) -> None:
+    def _raise(self, what: Step | Variable, level: Level, cause: Step | None = None) -> None:
         if level > what.level:
             if isinstance(what, Step) and what.has_barrier:
-                raise CannotSplit
+                raise Parting(cause) if cause else CannotSplit
             what.level, self._has_changed = level, True
 
     def outwards(self, step: Step) -> Iterator[Step]:
@@ -64,7 +86,7 @@ class Plan:
 
     def _visit(self, step: Step) -> None:
         if step.expression:
-            self._raise(step, self.shapes.of(step.expression.root).level)
+            self._raise(step, self.shapes.of(step.expression.root).level, step)
         for variable in step.written:
             self._raise(step, variable.level)
         for variable in step.written:
@@ -89,7 +111,7 @@ class Plan:
 
         path = [leave, *takewhile(is_inside, self.outwards(leave))]
         for step in (*path, *takewhile(is_inside, self._after(path[-1]))):
-            self._raise(step, leave.level)
+            self._raise(step, leave.level, leave)
 
     def _tidy(self) -> None:
         """The choices that are free, each made only when those before it have settled."""

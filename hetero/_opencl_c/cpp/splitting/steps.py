@@ -74,6 +74,7 @@ class Expression:
     """Whether it uses atomics or volatile memory, through which work-items can signal."""
     may_wait: bool = False
     needs_item: bool = False
+    has_slow_maths: bool = False
 
     @cached_property
     def inputs(self) -> set[Variable]:
@@ -91,6 +92,8 @@ class Step:
     start: int = 0
     end: int = 0
     """Steps are numbered in order, and those inside this one go from `start` to `end`."""
+    original: "Step | None" = None
+    """What it is a copy of."""
 
     @property
     def inner(self) -> Sequence["Step"]:

@@ -12,6 +12,7 @@ from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, decayed
 
 _ARITHMETIC = re.compile(r"get_\w+|min|max|clamp|abs|mul24|mad24")
+_SLOW_MATHS = re.compile("exp|log|pow|sin|cos|tan")
 _SIGNALS = re.compile("atom|fence")
 _FOR_EACH_ITEM = re.compile("atom|fence|printf|async|get_(local|global)_id")
 _CONSTANTS = (Kind.INTEGER, Kind.CHARACTER, Kind.BOOLEAN, Kind.SIZE_OF)
@@ -175,6 +176,7 @@ class Reader:
         found.may_wait |= "printf" in called  # so that a work-item's lines stay together
         found.is_opaque |= has_memory or signals or bool(function)
         found.has_indirect_memory |= has_memory
+        found.has_slow_maths |= kind.name == "float" and any(map(_SLOW_MATHS.search, called))
         if any(map(_FOR_EACH_ITEM.search, called)):
             term.least, term.is_arithmetic, found.needs_item = Level.ITEM, False, True
         elif has_memory and (function or not callee.name.startswith("vload")):

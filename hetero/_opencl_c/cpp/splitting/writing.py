@@ -8,10 +8,9 @@ from hetero._opencl_c.cpp import initializers
 from hetero._opencl_c.cpp.functions import braced
 from hetero._opencl_c.cpp.names import layout_of
 from hetero._opencl_c.cpp.output import Output
-from hetero._opencl_c.cpp.splitting import formulas
 from hetero._opencl_c.cpp.splitting.independence import are_independent
 from hetero._opencl_c.cpp.splitting.lowering import Lowering
-from hetero._opencl_c.cpp.splitting.planning import Plan, stretches
+from hetero._opencl_c.cpp.splitting.planning import Plan, plan_for, stretches
 from hetero._opencl_c.cpp.splitting.steps import (
     Block,
     Branch,
@@ -39,8 +38,7 @@ def group_function(
     """The definition of `name`, unless the kernel cannot be split."""
     try:
         lowered = Lowering(describer, output, kernel)
-        formulas.extract(lowered.root)
-        plan = Plan(lowered.root)
+        plan = plan_for(lowered.root, lowered.parameters)
         scope = LoopScope(output, describer.types, contracts, shapes=plan.shapes, has_jumps=True)
         return _Writer(lowered, plan, scope, most_items).function(name)
     except (CannotSplit, RecursionError, ctypes.ArgumentError):  # ctypes wraps RecursionError
@@ -50,14 +48,14 @@ def group_function(
 class _Writer:
     def __init__(self, lowered: Lowering, plan: Plan, scope: LoopScope, most_items: int) -> None:
         self.lowered, self.plan, self.scope, self.most_items = lowered, plan, scope, most_items
-        self.root, self.kept_bytes = lowered.root, 0
+        self.root, self.kept_bytes = plan.root, 0
         self.ends: dict[Level, str] = {}
         """The labels at the ends of the current run and work-item."""
         self.homes: dict[tuple[Step, Level] | None, list[Variable]] = {}
         """The variables of each loop, by its first step and level, and for None of the group."""
         loops = [(at, Level(level + 1)) for level in (1, 0) for at in plan.loops(Level(level))]
-        for variable in lowered.variables:
-            if variable in plan.mentions and variable not in lowered.parameters:
+        for variable in sorted(plan.mentions, key=lambda variable: variable.name):
+            if variable not in lowered.parameters:
                 fitting = (
                     (steps[0], level)
                     for steps, level in loops
