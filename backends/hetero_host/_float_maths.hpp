@@ -11,9 +11,11 @@ constexpr double rounder = 0x1.8p52;  // Adding it leaves the nearest integer in
 HETERO_FUNCTION Bits to_bits(double x) { return __builtin_bit_cast(Bits, x); }
 HETERO_FUNCTION double from_bits(Bits x) { return __builtin_bit_cast(double, x); }
 
-template <class... Rest> HETERO_FUNCTION double polynomial(double x, double first, Rest... rest) {
-    if constexpr (sizeof...(rest)) return __builtin_fma(polynomial(x, rest...), x, first);
-    return first;
+// Taking the coefficients in pairs halves the chain of operations that wait for each other.
+HETERO_FUNCTION double polynomial(double, double last) { return last; }
+template <class... Rest>
+HETERO_FUNCTION double polynomial(double x, double first, double second, Rest... rest) {
+    return __builtin_fma(polynomial(x, rest...), x * x, __builtin_fma(second, x, first));
 }
 
 HETERO_FUNCTION double power_of_two(double x) {

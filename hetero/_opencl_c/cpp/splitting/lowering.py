@@ -17,7 +17,6 @@ from hetero._opencl_c.cpp.splitting.steps import (
     Leave,
     Level,
     Loop,
-    Term,
     Variable,
     expressions_in,
 )
@@ -56,8 +55,7 @@ class Lowering:
         for index, own in enumerate(self.parameters):
             if own in written or own.escapes:
                 given = self.parameters[index] = Variable(f"given_{own.name}", own.type, self.root)
-                value = Expression(None, Term(own.type, variable=given), uses={given})
-                self.root.steps.insert(0, Evaluate(value, own))
+                self.root.steps.insert(0, Evaluate(Expression.of(given), own))
 
     def _declared(self, node: Node, scope: Block) -> Variable:
         kind, name = self._describer.types.of(node), self._output.name(node)

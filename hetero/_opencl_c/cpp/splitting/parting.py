@@ -13,9 +13,12 @@ from hetero._opencl_c.cpp.splitting.steps import (
     Block,
     Branch,
     CannotSplit,
+    Evaluate,
+    Expression,
     Leave,
     Loop,
     Step,
+    expressions_in,
 )
 
 
@@ -60,4 +63,8 @@ def _rest_after(step: Step, root: Block, parents: dict[Step, Step]) -> list[Step
                 raise CannotSplit
             block.steps = [*rest, *(copied(each, copies) for each in later)]
             rest = [block]
-    return rest
+    # With `v = v` first, a `v += 1` in the copy changes a variable of its own.
+    changed = {variable for found in expressions_in(rest) for variable in found.writes}
+    own = [each for each in changed if not each.escapes and each.type.form != "array"]
+    own.sort(key=lambda variable: variable.name)
+    return [*(Evaluate(Expression.of(variable), variable) for variable in own), *rest]

@@ -76,6 +76,10 @@ class Expression:
     needs_item: bool = False
     has_slow_maths: bool = False
 
+    @classmethod
+    def of(cls, variable: Variable) -> "Expression":
+        return cls(None, Term(variable.type, variable=variable), uses={variable})
+
     @cached_property
     def inputs(self) -> set[Variable]:
         """The stored variables that it names, itself or through formulas, once those are known."""
