@@ -17,10 +17,14 @@ extern "C" int printf(const char *, ...);
 #else
 #define HETERO_FAST_FMA 0
 #endif
+#define HETERO_ITEM_LOOP(is_independent) HETERO_ITEM_LOOP_##is_independent
 #ifdef __clang__
-#define HETERO_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define HETERO_ITEM_LOOP_0
+#define HETERO_ITEM_LOOP_1 _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define HETERO_INDEPENDENT _Pragma("GCC ivdep")
+// Unrolling what is left after the last whole vector would double the time of a build.
+#define HETERO_ITEM_LOOP_0 _Pragma("GCC unroll 1")
+#define HETERO_ITEM_LOOP_1 _Pragma("GCC ivdep") HETERO_ITEM_LOOP_0
 #endif
 
 struct hetero_item;

@@ -5,12 +5,13 @@ HETERO_TEST_SEEDS=100 runs more programs than the usual few.
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hetero
-from hetero.backend import Translation
+from hetero.backend import OPENCL_C_MACROS, Source, Translation, translate_opencl_c
 from hetero_host._compiler import Compiler
 
 from .generate_groups import OUTPUTS, SLOTS, generate
@@ -150,6 +151,7 @@ CASES = {
     "switched": (False, "switch (n) { case 5: s[i] = i; SYNC; default: r = s[1]; }", lambda i: 1),
     "read_before_call": (False, "s[i] = 1; r = s[i] + mirror(s, i);", lambda i: 64 - i),
     "call_left_out": (False, "r = n < 0 && mirror(s, i);", lambda i: 0),
+    "too_many_loops": (False, "r += i; SYNC;" * 130, lambda i: 130 * i),
     "literal_pointed_to": (False, "int *p = (private int[]){i, 1}; SYNC; r = *p;", lambda i: i),
 }
 
@@ -192,3 +194,11 @@ def test_ids_may_wrap_around_within_a_run(queue, build):
     expected = u + i + (u < 7) + (i > 0) + sum((u + k) % 2**32 for k in range(3))
     assert split == {"k"}
     np.testing.assert_array_equal(out.numpy(), expected)
+
+
+def test_typical_kernels_all_split(device):
+    if device.backend != "host":
+        pytest.skip("only the host backend splits kernels")
+    source = Source((Path(__file__).parents[1] / "benchmarks/typical.cl").read_text())
+    kernels = translate_opencl_c(source, OPENCL_C_MACROS, Compiler().target).kernels
+    assert [kernel.is_split for kernel in kernels.values()] == [True] * 18

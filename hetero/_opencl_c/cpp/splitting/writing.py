@@ -30,6 +30,8 @@ from hetero._opencl_c.tree import Node
 _RUN_WITH_ARRAYS, _LONGEST_RUN = 256, 4096
 _PADDING = 16  # elements, so that arrays do not share the cache's sets
 _MOST_KEPT_BYTES = 16 << 10  # for each work-item
+# Each loop adds to the build's time. With barriers, there is more to gain.
+_MOST_LOOPS, _MOST_LOOPS_WITH_BARRIERS, _MOST_LIMITS = 32, 128, 64
 
 
 def group_function(
@@ -39,6 +41,9 @@ def group_function(
     try:
         lowered = Lowering(describer, output, kernel)
         plan = plan_for(lowered.root, lowered.parameters)
+        most_loops = _MOST_LOOPS_WITH_BARRIERS if plan.root.has_barrier else _MOST_LOOPS
+        if any(len(list(plan.loops(level))) > most_loops for level in (Level.GROUP, Level.RUN)):
+            return None
         scope = LoopScope(output, describer.types, contracts, shapes=plan.shapes, has_jumps=True)
         return _Writer(lowered, plan, scope, most_items).function(name)
     except (CannotSplit, RecursionError, ctypes.ArgumentError):  # ctypes wraps RecursionError
@@ -53,7 +58,8 @@ class _Writer:
         """The labels at the ends of the current run and work-item."""
         self.homes: dict[tuple[Step, Level] | None, list[Variable]] = {}
         """The variables of each loop, by its first step and level, and for None of the group."""
-        loops = [(at, Level(level + 1)) for level in (1, 0) for at in plan.loops(Level(level))]
+        loops = [(steps, Level.ITEM) for steps in plan.loops(Level.RUN)]
+        loops += [(steps, Level.RUN) for steps in plan.loops(Level.GROUP)]
         for variable in sorted(plan.mentions, key=lambda variable: variable.name):
             if variable not in lowered.parameters:
                 fitting = (
@@ -151,6 +157,8 @@ class _Writer:
         longest = _RUN_WITH_ARRAYS if has_arrays else _LONGEST_RUN
         self.scope.limits = {}
         lines = [*self._declare(home, longest, "lane"), *self._body(steps, Level.RUN)]
+        if len(self.scope.limits) > _MOST_LIMITS:
+            raise CannotSplit
         lines = [*self.scope.limits, *lines]
         after = []
         if self.early_returns:
@@ -165,11 +173,11 @@ class _Writer:
             lines.append("hetero_item item = corner.moved(run.x + lane, run.y, run.z);")
         self.scope.offsets = {}
         lines += self._body(steps, Level.ITEM)
-        hint = "HETERO_INDEPENDENT " if are_independent(steps, self.plan.shapes) else ""
+        hint = f"HETERO_ITEM_LOOP({int(are_independent(steps, self.plan.shapes))})"
         if not self.scope.offsets:
-            return braced(f"{hint}for (int lane = 0; lane < run.count; lane++)", lines)
+            return braced(f"{hint} for (int lane = 0; lane < run.count; lane++)", lines)
         offsets = [f"slong {name} = {text};" for text, name in self.scope.offsets.items()]
-        loop = braced(f"{hint}for (int lane = from; lane < to; lane++)", lines)
+        loop = braced(f"{hint} for (int lane = from; lane < to; lane++)", lines)
         return braced(
             "for (int from = 0, to; to = run.count, from < to; from = to)", offsets + loop
         )
