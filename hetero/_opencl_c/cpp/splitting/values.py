@@ -44,12 +44,12 @@ class LoopScope(FunctionScope):
     def whole(self, expression: Expression) -> str:
         outer = self._expression
         self._enter(expression)
-        if expression.node:
-            text = self.value(expression.node).text
-        else:
-            text = self._stored(*expression.uses)
+        text = self.value(expression.node).text if expression.node else self._read(*expression.uses)
         self._expression = outer
         return text
+
+    def _read(self, variable: Variable) -> str:
+        return self.whole(variable.formula) if variable.formula else self._stored(variable)
 
     def evaluate(self, step: Evaluate) -> list[str]:
         node, target = step.value.node, step.target
@@ -73,10 +73,8 @@ class LoopScope(FunctionScope):
         if stride and not self._is_for_first:
             return self._linear(node, term, stride)
         if variable := term.variable:
-            if variable.formula:
-                return Value(self.whole(variable.formula), term.type)
-            if node.kind == Kind.CALL:  # which was inlined
-                return Value(self._stored(variable), term.type)
+            if variable.formula or node.kind == Kind.CALL:  # such a call was inlined
+                return Value(self._read(variable), term.type)
         elif term.operator in IDS:
             dimension = term.parts[0].number or 0
             origin = f"corner.global_id({dimension}) + " if "global" in term.operator else ""
