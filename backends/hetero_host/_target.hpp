@@ -10,7 +10,8 @@ extern "C" int printf(const char *, ...);
 
 #define HETERO_FUNCTION static inline
 #define HETERO_CONSTANT static const
-#define HETERO_LOCAL static thread_local
+// In the default model, GNU's tools fail to link some products of such a variable and a constant.
+#define HETERO_LOCAL static thread_local __attribute__((tls_model("global-dynamic")))
 #define HETERO_UNROLL(pragma)
 #if defined(__FMA__) || defined(__aarch64__)
 #define HETERO_FAST_FMA 1

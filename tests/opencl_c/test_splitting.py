@@ -148,6 +148,11 @@ CASES = {
         lambda i: 1 + i % 2,
     ),
     "jumps_back": (False, "again: r += i; SYNC; if (--n) goto again;", lambda i: 5 * i),
+    "remainder_in_a_fiber": (
+        False,
+        "s[i] = i; again: SYNC; r += (uint)s[63 - i] % 3 == 0; if (--n) goto again;",
+        lambda i: 5 * (i % 3 == 0),
+    ),
     "switched": (False, "switch (n) { case 5: s[i] = i; SYNC; default: r = s[1]; }", lambda i: 1),
     "read_before_call": (False, "s[i] = 1; r = s[i] + mirror(s, i);", lambda i: 64 - i),
     "call_left_out": (False, "r = n < 0 && mirror(s, i);", lambda i: 0),
