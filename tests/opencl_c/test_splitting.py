@@ -104,6 +104,7 @@ CASES = {
         lambda i: 5 + 2 * i,
     ),
     "parameter_changed": (True, "n += i; SYNC; int *p = &n; SYNC; r = *p;", lambda i: 5 + i),
+    "pointed_to": (True, "int a[2] = {1, i}, *p = a + n % 2; SYNC; r = *p;", lambda i: i),
     "copied": (
         True,
         """s[i] = 2 * i; SYNC; event_t e = async_work_group_copy(out, s, 64, 0);
@@ -150,8 +151,9 @@ CASES = {
     "jumps_back": (False, "again: r += i; SYNC; if (--n) goto again;", lambda i: 5 * i),
     "remainder_in_a_fiber": (
         False,
-        "s[i] = i; again: SYNC; r += (uint)s[63 - i] % 3 == 0; if (--n) goto again;",
-        lambda i: 5 * (i % 3 == 0),
+        """local uint t[64]; t[i] = i; again: SYNC;
+        if (t[(uint)n % 7] % 3 != 1) r += t[(uint)i / 7] % 3 != 1; if (--n) goto again;""",
+        lambda i: 3 * (i // 7 % 3 != 1),
     ),
     "switched": (False, "switch (n) { case 5: s[i] = i; SYNC; default: r = s[1]; }", lambda i: 1),
     "read_before_call": (False, "s[i] = 1; r = s[i] + mirror(s, i);", lambda i: 64 - i),
