@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
@@ -99,13 +100,18 @@ def program_of(context: cl.Context, text: str) -> cl.Program:
 
 def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
     """The status. `Program.build` would add options, a cache and warnings of PyOpenCL's own."""
-    devices = ctypes.byref(c_void_p(device.int_ptr))
-
-    def run() -> int:
-        return int(_build_program(program.int_ptr, 1, devices, options, None, None))
-
-    cache = cache_of(device.platform)
+    run, cache = partial(build_directly, program, device, options), cache_of(device.platform)
     return run() if cache is None else cache.build(program, device, options, run)
+
+
+def build_directly(program: cl.Program, device: cl.Device, options: bytes) -> int:
+    devices = ctypes.byref(c_void_p(device.int_ptr))
+    return int(_build_program(program.int_ptr, 1, devices, options, None, None))
+
+
+def binary_of(program: cl.Program, device: cl.Device) -> bytes:
+    place = program.get_info(cl.program_info.DEVICES).index(device)
+    return bytes(program.get_info(cl.program_info.BINARIES)[place])
 
 
 def status_of(event: int) -> int:

@@ -73,8 +73,7 @@ def prepare(
 
 def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
     program = build(device, source, compiled)
-    place = program.get_info(cl.program_info.DEVICES).index(device.built_for)
-    return replace(compiled, binary=bytes(program.get_info(cl.program_info.BINARIES)[place]))
+    return replace(compiled, binary=_api.binary_of(program, device.built_for))
 
 
 def build(device: Device, source: Source, compiled: Compiled, prelude: str = "") -> Any:

@@ -5,22 +5,26 @@ from functools import cached_property, partial
 
 import pyopencl as cl
 
-from hetero.backend import KernelInfo, PointerType, Signature
-from hetero_opencl import _agreement, _api, _memory, _native
+from hetero.backend import KernelInfo, PointerType, RewrittenKernel, Signature
+from hetero_opencl import _agreement, _api, _memory, _native, _pocl, _preludes
 from hetero_opencl._modules import Entry, Module
 from hetero_opencl._platform import Device
-from hetero_opencl._pocl_cache import Binaries, cache_of
+from hetero_opencl._pocl_cache import Binaries, Cache, cache_of
+from hetero_opencl._pocl_generic import Generic, Library, generic_of
+from hetero_opencl._ranges import Range
+
+_MAX_EXACT_BINARIES = 2  # enough for any one size, which has a body and a tail
 
 
 class Variant:
-    """A kernel in a program that was built with some prelude."""
+    """A kernel in one build of its program. `files` are those that PoCL loads it from."""
 
-    def __init__(self, device: Device, entry: Entry) -> None:
-        self.entry = entry
+    def __init__(self, device: Device, entry: Entry, files: Binaries | Library | None) -> None:
+        self.entry, self.files = entry, files
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         self.max_group_size = int(entry.native.get_work_group_info(query, device.built_for))
-        cache = cache_of(device.platform.native) if device.is_cpu else None
-        self.binaries = cache and Binaries(cache, entry.native)
+        self.limits = (device.group_limits, device.units, device.is_cpu, self.max_group_size)
+        """What `_ranges` needs to choose a group."""
 
 
 @dataclass
@@ -33,17 +37,62 @@ class Kernel:
     """Whether the driver must hear of the allocations that it could reach through its arguments."""
     identity: str = ""
     """Equal for all kernels that a driver could take for the same one."""
-    _variants: dict[str, Variant] = field(default_factory=dict)
+    _variants: dict[tuple[str, int], Variant] = field(default_factory=dict)
+    _generic_variants: dict[tuple[str, int], Variant] = field(default_factory=dict)
+    _generics: dict[str, Generic] = field(default_factory=dict)
 
-    def variant(self, prelude: str = "") -> Variant:
-        if prelude not in self._variants:
+    def variant(self, prelude: str = "", copy: int = 0) -> Variant:
+        key = (prelude, copy)
+        if key not in self._variants:
+            text = _preludes.copy_number(copy) + prelude if copy else prelude
             with _api.translated():
-                entry = self.module.new_entry(self.device, self.signature.name, prelude)
-                self._variants.setdefault(prelude, Variant(self.device, entry))
-        return self._variants[prelude]
+                entry = self.module.new_entry(self.device, self.signature.name, text)
+                files = Binaries(self._cache, entry.native) if self._cache else None
+                self._variants.setdefault(key, Variant(self.device, entry, files))
+        return self._variants[key]
+
+    def generic_variant(self, prelude: str, copy: int = 0) -> Variant:
+        """One that PoCL compiles once for all shapes. Further copies need no build."""
+        key = (prelude, copy)
+        if key not in self._generic_variants:
+            assert self._cache
+            with _api.translated():
+                generic = self._generic(self._cache, prelude)
+                program, library = generic.load(self.device, self._cache, copy)
+                entry = Entry(program, generic.symbol, RewrittenKernel(generic.symbol))
+                variant = Variant(self.device, self.module.keep(entry), library)
+                self._generic_variants.setdefault(key, variant)
+        return self._generic_variants[key]
+
+    def _generic(self, cache: Cache, prelude: str) -> Generic:
+        def build() -> cl.Kernel:
+            # The mark gives it a folder with no other binaries, which PoCL would pack as well.
+            text = _preludes.copy_number(0) + prelude
+            return self.module.new_lone_entry(self.signature.name, text).native
+
+        if prelude not in self._generics:
+            native = self.variant().entry.native
+            self._generics[prelude] = generic_of(self.device, cache, native, prelude, build)
+        return self._generics[prelude]
+
+    def reserve_binaries(self, ranges: list[Range]) -> bool:
+        """Whether PoCL may compile it for exactly these ranges, or has done so."""
+        if self._generics:
+            return False
+        files = self.variant().files
+        return isinstance(files, Binaries) and files.reserve(ranges, _MAX_EXACT_BINARIES)
 
     @cached_property
-    def can_be_disguised(self) -> bool:
+    def _cache(self) -> Cache | None:
+        return cache_of(self.device.platform.native) if self.device.is_cpu else None
+
+    @cached_property
+    def can_be_generic(self) -> bool:
+        is_known = self._cache and _pocl.has_known_binaries(self.device.platform.native)
+        return bool(is_known) and self.can_be_rebuilt
+
+    @cached_property
+    def can_be_rebuilt(self) -> bool:
         """Not with OpenCL C 2.0's global variables, of which a variant would have its own."""
         with _api.translated():
             ask = partial(self.variant().entry.native.program.get_build_info, self.device.built_for)

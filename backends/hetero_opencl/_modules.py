@@ -111,3 +111,17 @@ class Module:
                 raise BuildError(f"kernel {name!r} cannot run on this driver", refusal)
             self._entries.append(Entry(part.program(device, prelude), name, part.kernels[name]))
             return self._entries[-1]
+
+    def new_lone_entry(self, name: str, prelude: str) -> Entry:
+        """In a program that has no kernels but those that it needs."""
+        compiled = _compiling.prepare(self._root, self._source, self._macros, frozenset({name}))
+        try:
+            program = _compiling.build(self._root, self._source, compiled, prelude)
+        except BuildError:  # a branch that only the driver takes may call another kernel
+            return self.new_entry(self._root, name, prelude)
+        return self.keep(Entry(program, name, compiled.rewritten.kernels[name]))
+
+    def keep(self, entry: Entry) -> Entry:
+        """Until the module is released."""
+        self._entries.append(entry)
+        return entry

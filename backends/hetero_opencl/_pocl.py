@@ -47,10 +47,20 @@ def prelude(platform_version: str) -> str:
     return "".join(_CONSTANT_AXIS.format(name=name, beyond=beyond[name]) for name in beyond)
 
 
+def _release(platform: cl.Platform) -> int:
+    """0 if it does not say."""
+    release = re.search(r"pocl (\d+)\.", platform.version, re.IGNORECASE)
+    return int(release[1]) if release else 0
+
+
 def miscounts_running_kernels(platform: cl.Platform) -> bool:
     """Whether it has the fault that `_pocl_copies` avoids, which PoCL 6 mended."""
-    release = re.search(r"pocl (\d+)\.", platform.version, re.IGNORECASE)
-    return platform.name == PLATFORM_NAME and (release is None or int(release[1]) < 6)
+    return platform.name == PLATFORM_NAME and _release(platform) < 6
+
+
+def has_known_binaries(platform: cl.Platform) -> bool:
+    """Whether they are laid out as `_pocl_generic` expects."""
+    return platform.name == PLATFORM_NAME and 3 <= _release(platform) <= 7
 
 
 @contextmanager

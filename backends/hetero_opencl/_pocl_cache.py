@@ -11,6 +11,7 @@ import os
 import struct
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,9 @@ from hetero_opencl._ranges import Range
 _FIX = "make room there, or set POCL_CACHE_DIR to a folder that can be written"
 _ROOM_BYTES = 1 << 20  # a binary usually takes 20 KiB
 _PATH_BYTES = 8192
+
+_Kind = tuple[tuple[int, ...], bool, bool]
+_reserving = threading.RLock()
 
 
 class Cache:
@@ -77,27 +81,54 @@ class Cache:
 
 
 class Binaries:
-    """Those that PoCL keeps for one kernel, one for each kind of range."""
+    """Those that PoCL keeps for one kernel, each in a folder that names its kind of range."""
 
     def __init__(self, cache: Cache, kernel: cl.Kernel) -> None:
-        self._cache = cache
+        self.cache = cache
         self._name = kernel.function_name
-        self._program_folder = cache.bitcode_of(kernel.program).parent
-        self._checked: set[tuple[tuple[int, ...], bool, bool]] = set()
+        self._folder = cache.bitcode_of(kernel.program).parent / self._name
+        self._checked: set[_Kind] = set()
 
     def check(self, each: Range) -> None:
-        offset, (x, y, _), group = each
-        # PoCL squares the group's z where it means the range's.
-        is_small = x < SMALL_GRID and y < SMALL_GRID and group[2] ** 2 < SMALL_GRID
-        kind = (group, offset == (0, 0, 0), is_small)
-        if kind in self._checked:
-            return
-        folder = "-".join(map(str, group)) + "-goffs0" * kind[1] + "-smallgrid" * is_small
-        path = self._program_folder / self._name / folder / f"{self._name}.so"
+        kind = _kind_of(each)
+        if kind not in self._checked:
+            path = self._folder / _folder_name(kind) / f"{self._name}.so"
+            _remove_unless(_is_whole_library, path)
+            if not os.access(path, os.F_OK):
+                self.cache.require_room(path.parent)  # which makes the folder that `reserve` counts
+            self._checked.add(kind)
+
+    def reserve(self, ranges: list[Range], most: int) -> bool:
+        """False if the ranges' binaries would make more than `most`, with those of earlier runs."""
+        kinds = set(map(_kind_of, ranges))
+        if kinds <= self._checked:
+            return True
+        with _reserving:
+            wanted, present = set(map(_folder_name, kinds)), set[str]()
+            with suppress(OSError):
+                present.update(os.listdir(self._folder))
+            if not wanted <= present and len(wanted | present) > most:
+                return False
+            for each in ranges:
+                self.check(each)
+        return True
+
+
+def _kind_of(each: Range) -> _Kind:
+    offset, (x, y, _), group = each
+    # PoCL squares the group's z where it means the range's.
+    is_small = x < SMALL_GRID and y < SMALL_GRID and group[2] ** 2 < SMALL_GRID
+    return group, offset == (0, 0, 0), is_small
+
+
+def _folder_name(kind: _Kind) -> str:
+    group, starts_at_zero, is_small = kind
+    return "-".join(map(str, group)) + "-goffs0" * starts_at_zero + "-smallgrid" * is_small
+
+
+def remove_damaged_libraries(program_folder: Path) -> None:
+    for path in program_folder.glob("*/*/*.so"):
         _remove_unless(_is_whole_library, path)
-        if not os.access(path, os.F_OK):
-            self._cache.require_room(self._program_folder)
-        self._checked.add(kind)
 
 
 def _remove_unless(is_whole: Callable[[bytes], bool], path: Path) -> bool:

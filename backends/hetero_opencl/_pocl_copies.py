@@ -19,14 +19,15 @@ from hetero_opencl._ranges import Range
 
 _PATIENCE_SECONDS = 2e-3  # a new copy takes a hundred times as long
 _MAX_QUESTIONS = 32  # queues that take turns are then given a copy each
+_CLASSES = 1021  # bounds the records: groups of one class are kept apart too, needlessly
 
-Shape = tuple[bool, int] | None
-"""Whether a range starts at 0, and its width. None stands for several, on a single queue."""
+Shape = tuple[tuple[int, ...], bool, int] | None
+"""A range's group, whether it starts at 0, and its width. None stands for several, on one queue."""
 
 
 @dataclass
 class _Use:
-    """Of one group shape, in one copy of a kernel."""
+    """Of one class of groups, in one copy of a kernel."""
 
     shape: Shape
     queues: set[int] = field(default_factory=set)
@@ -59,17 +60,18 @@ class Copies:
     def claim(self, queue: int, kernel: str, each: Range) -> int:
         """The copy for a range. `kernel` is equal for all that PoCL could take to be the same."""
         offset, (x, y, _), group = each
-        shape: Shape = (offset == (0, 0, 0), x if x > y else y)
+        shape: Shape = (group, offset == (0, 0, 0), x if x > y else y)
+        group_class = hash(group) % _CLASSES
         with self._lock:
             claimant = self._claimants.get(queue) or self._claimants.setdefault(queue, _Claimant())
             if not claimant.standing:
                 claimant.drop_marker()
                 claimant.standing = {True}
             # A queue shares only its first shape, which bounds the copies by twice the queues.
-            if claimant.first_shapes.setdefault((kernel, group), shape) != shape:
+            if claimant.first_shapes.setdefault((kernel, group_class), shape) != shape:
                 shape = None
             number = 0
-            while not self._take(queue, claimant, (kernel, group, number), shape):
+            while not self._take(queue, claimant, (kernel, group_class, number), shape):
                 number += 1
             return number
 
@@ -85,7 +87,7 @@ class Copies:
 
     def _take(self, queue: int, claimant: _Claimant, key: Hashable, shape: Shape) -> bool:
         use = self._uses.get(key)
-        if use is not None and use.shape is None and queue in use.queues:
+        if use is not None and queue in use.queues and use.shape in (None, shape):
             return True
         if use is not None and (shape is None or use.shape != shape):
             while other := next((each for each in use.queues if each != queue), None):

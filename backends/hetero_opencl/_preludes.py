@@ -1,7 +1,7 @@
 """Text that goes before a program, so that a part of a launch sees the range that was asked for."""
 
 from hetero.backend import Grid
-from hetero_opencl._ranges import MAX_OFFSET, Range
+from hetero_opencl._ranges import MAX_OFFSET, TAG_SHIFT, Range
 
 SMALL_GRID = 65535
 """PoCL compiles a second binary for ranges narrower than this. It looks at x and y only."""
@@ -38,6 +38,21 @@ def disguise(grid: Grid, axis: int) -> str:
         get_global_size=f"{is_cut} get_global_offset({size}) + {excess}UL : get_global_size(d);",
         get_global_offset=f"{is_cut} get_global_offset({offset}) : 0;",
     ) + (f"#define get_work_dim() {grid.dimensions}u\n")
+
+
+def _tagged() -> str:
+    offset = " + ".join(f"get_global_offset({axis}) * (d == {axis})" for axis in range(3))
+    tag = f"size_t offset = {offset}, tag = offset >> {TAG_SHIFT}, high = tag << {TAG_SHIFT};"
+    return _replacing(
+        "tagged",
+        get_global_id=f"{tag} return get_global_id(d) - high;",
+        get_global_size=f"{tag} return get_global_size(d) + (tag >> 1);",
+        get_global_offset=f"{tag} return offset - high - (tag & 1) * (tag >> 1);",
+    )
+
+
+TAGGED = _tagged()
+"""For ranges from `_ranges.tagged`, in any number of dimensions, whether split or not."""
 
 
 def fixed_range(grid: Grid) -> str:

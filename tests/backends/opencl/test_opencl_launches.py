@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hetero
-from hetero_opencl import _launchers
+from hetero_opencl import _plans
 
 # An optimiser that takes a value to be small gets each division wrong.
 PROGRAM = hetero.Program(
@@ -68,6 +68,7 @@ def padded(extents, filler):
     [
         ((4_194_301,), (0,)),
         ((64,), (10_000_019,)),
+        ((100_003,), (2**40 + 1,)),
         ((3, 300_007), (0, 0)),
         ((3, 300_007), (100_003, 5)),
         ((1, 1, 200_000), (0, 0, 0)),
@@ -78,6 +79,10 @@ def test_sizes_and_offsets_past_16_bits_are_whole(queue, size, offset):
     end = tuple((full_size + full_offset).tolist())
     queue.launch(PROGRAM.kernel("sizes"), out, end, size=size, offset=offset)
     assert out.numpy().tolist() == [*full_size // 7, *full_offset // 7]
+    if len(size) == 3:  # PoCL compiles for exactly this shape only if it is given a group
+        queue.fill(out, 0)
+        queue.launch(PROGRAM.kernel("sizes"), out, end, size=size, offset=offset, group=(1, 1, 1))
+        assert out.numpy().tolist() == [*full_size // 7, *full_offset // 7]
 
 
 @pytest.mark.per_driver
@@ -93,7 +98,7 @@ def test_so_are_they_in_a_kernel_with_barriers(queue):
     ("size", "group", "offset"), [((46,), (2,), (0,)), ((6, 9, 4), (2, 3, 1), (70_000, 0, 2))]
 )
 def test_a_launch_in_pieces_looks_whole(pocl, queue, monkeypatch, size, group, offset):
-    monkeypatch.setattr(_launchers, "MAX_GROUPS", 7)
+    monkeypatch.setattr(_plans, "MAX_GROUPS", 7)
     full_size, full_group = padded(size, 1).astype(int), padded(group, 1).astype(int)
     out = queue.zeros((*full_size[::-1], 7), "i4")
     queue.launch(PROGRAM.kernel("places"), out, size=size, group=group, offset=offset)
@@ -106,7 +111,7 @@ def test_a_launch_in_pieces_looks_whole(pocl, queue, monkeypatch, size, group, o
 
 @pytest.mark.per_driver
 def test_so_does_one_with_no_group(pocl, queue, monkeypatch):
-    monkeypatch.setattr(_launchers, "MAX_GROUPS", 7)
+    monkeypatch.setattr(_plans, "MAX_GROUPS", 7)
     out = queue.zeros(100_003, "i4")
     queue.launch(PROGRAM.kernel("count"), out, size=out.size)
     assert (out.numpy() == out.size).all()

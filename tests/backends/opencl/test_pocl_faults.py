@@ -28,14 +28,15 @@ MEETING = """
     kernel, twin = (hetero.Program(source + end).kernel("meet") for end in ("", "// the same"))
     device = hetero.select_device()
 
-    def meet(queues, *launches):
+    def meet(queues, *launches, group=64):
         arrived = queues[0].zeros(1, "i4", kind="shared")
         outs = [queue.zeros(size, "i4") for queue, (_, size, _) in zip(queues, launches)]
         for queue in queues:
             queue.wait()
         for queue, out, (kernel, size, first) in zip(queues, outs, launches):
             queue.launch(
-                kernel, arrived.ptr, len(launches), out, first, size=size, group=64, offset=first
+                kernel, arrived.ptr, len(launches), out, first,
+                size=size, group=group, offset=first,
             )
         assert all((out.numpy() == 1).all() for out in outs)
 
@@ -46,6 +47,9 @@ MEETING = """
         meet(queues, (kernel, 64, 64), (kernel, 64, 0), (kernel, 64, 0))
         meet(queues, (kernel, 64, 0), (kernel, 128, 0), (kernel, 192, 0))
         meet(queues, (kernel, 64, 0), (twin, 256, 0), (twin, 64, 64))
+    # By now, launches with no group run in the library that serves all shapes.
+    meet(slices, (kernel, 6, 0), (kernel, 6, 0), (kernel, 6, 1), group=None)
+    meet(slices, (kernel, 8, 0), (kernel, 10, 0), (kernel, 12, 1), group=None)
 """
 
 PUT = """
