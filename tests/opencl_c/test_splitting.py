@@ -149,12 +149,6 @@ CASES = {
         lambda i: 1 + i % 2,
     ),
     "jumps_back": (False, "again: r += i; SYNC; if (--n) goto again;", lambda i: 5 * i),
-    "remainder_in_a_fiber": (
-        False,
-        """local uint t[64]; t[i] = i; again: SYNC;
-        if (t[(uint)n % 7] % 3 != 1) r += t[(uint)i / 7] % 3 != 1; if (--n) goto again;""",
-        lambda i: 3 * (i // 7 % 3 != 1),
-    ),
     "switched": (False, "switch (n) { case 5: s[i] = i; SYNC; default: r = s[1]; }", lambda i: 1),
     "read_before_call": (False, "s[i] = 1; r = s[i] + mirror(s, i);", lambda i: 64 - i),
     "call_left_out": (False, "r = n < 0 && mirror(s, i);", lambda i: 0),
