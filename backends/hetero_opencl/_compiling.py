@@ -58,7 +58,7 @@ def prepare(
     """The text for the driver, with all the kernels or `only` some."""
     wanted = Rewrites(
         assert_types=True,
-        plain_symbols=device.is_pocl,
+        plain_symbols=device.is_pocl or device.is_nvidia,
         share_locals=device.is_pocl,
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,

@@ -48,6 +48,7 @@ class Device:
         self.is_pocl = platform.native.name == _pocl.PLATFORM_NAME
         self.is_pocl_cpu = self.is_pocl and self.is_cpu
         self.is_intel_cpu = self.is_cpu and "Intel" in platform.native.name
+        self.is_nvidia = "NVIDIA" in platform.native.name
         self.needs_flush = not (self.is_pocl_cpu or self.is_intel_cpu)
         """A driver may hold commands back until `clFlush`. These two were seen not to."""
         system = cl.device_svm_capabilities.FINE_GRAIN_SYSTEM

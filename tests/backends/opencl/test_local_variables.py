@@ -34,7 +34,7 @@ SHARED = """
     #define DECLARE(name) local int name
     #define DECLARATOR carried; rounds += 0
     #define KERNEL(T) kernel void of_##T(PARAMETERS) { local T carried; PASS_ON(carried) }
-    #define SAME(...) __VA_ARGS__
+    #define SAME(text) text
     kernel void declared_by_macro(PARAMETERS) { DECLARE(carried); PASS_ON(carried) }
     kernel void ended_by_macro(PARAMETERS) { local int DECLARATOR; PASS_ON(carried) }
     KERNEL(float) KERNEL(long)
@@ -115,6 +115,8 @@ CALLING = hetero.Program("""
 
 
 def test_groups_do_not_share_the_variables_of_a_kernel_that_is_called(queue):
+    if queue.device.backend == "opencl" and queue.device.type != "cpu":
+        pytest.skip("the specification leaves this to the driver, and NVIDIA's fails the build")
     values = np.arange(64 * 4096, dtype="i4").reshape(-1, 64)
     data = queue.to_device(values)
     queue.launch(CALLING.kernel("outer"), data, size=values.size, group=64)
