@@ -17,8 +17,8 @@ class Source:
     exist only on demand, such as the template instance `scale<float>`.
 
     `headers` holds the text that each path had when the program's includes were first followed,
-    or None where there was no file. Searching `include_dirs` finds those texts. Only for a header
-    that is included by its absolute path can the disk hold another.
+    or None where there was no file. Searching `include_dirs` finds those texts. If the disk has
+    changed since, the folders are copies, and each text here is one `#include` of its copy.
     """
 
     text: str

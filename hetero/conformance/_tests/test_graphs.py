@@ -7,7 +7,7 @@ import pytest
 
 import hetero
 
-from .support import add, assert_equal, full_slice, ints, late_add
+from .support import add, assert_equal, full_slice, ints, late_add, warm_up
 
 COUNT = 64
 
@@ -90,6 +90,7 @@ def test_a_graph_stays_on_its_device(queue):
 
 def test_a_replay_is_ordered_as_its_commands_would_be(queue, other):
     source, middle, result = (queue.zeros(COUNT, "i4") for _ in range(3))
+    warm_up(queue)
     with queue.capture() as graph:
         late_add(queue, middle, source, 1, seconds=0.02)
     late_add(other, source, source, 10)
@@ -102,6 +103,7 @@ def test_a_replay_is_ordered_as_its_commands_would_be(queue, other):
 def test_a_replay_outlives_its_graph(queue):
     result = queue.zeros(COUNT, "i4")
     source = ints(queue, COUNT)
+    warm_up(queue)
     with queue.capture() as graph:
         late_add(queue, result, source, 1)
     queue.replay(graph)
