@@ -17,9 +17,10 @@ OTHERS_NAMES = {"_asdict", "_fields", "_replace", "_at_fork_reinit", "_exit", "_
 
 HOT_MODULES = """
     _base.lock _base.raw_memory _driver.operation _driver.timeline
-    _memory.addresses _memory.allocation _memory.array _memory.pool
-    _launch.binding _launch.command _launch.grid _launch.packers
+    _memory.addresses _memory.allocation _memory.array _memory.pool _memory.views
+    _launch.binding _launch.command _launch.extents _launch.grid _launch.packers
     _queues.queue _queues.submitter _queues.transfer
+    _interop.exchange _interop.libraries _interop.loans _interop.offer _interop.streams
 """
 
 

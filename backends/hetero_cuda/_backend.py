@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 from hetero.backend import (
     OPENCL_C_MACROS,
@@ -17,6 +16,7 @@ from hetero.backend import (
     Grid,
     Handle,
     Interface,
+    InvalidValueError,
     KernelInfo,
     Launcher,
     PlatformInfo,
@@ -27,14 +27,16 @@ from hetero_cuda import _native, _nvrtc
 from hetero_cuda._describe import describe
 from hetero_cuda._device import Gpu, Slice
 from hetero_cuda._driver import bindings, call, current, start
-from hetero_cuda._kernel import Kernel, Module, build
+from hetero_cuda._kernel import Module, build, kernel_info
 from hetero_cuda._native import Event, Stream
-from hetero_cuda._pointers import PointerQuery
+from hetero_cuda._planning import MAX_THREADS, Planner
 
 _TARGET_WITHOUT_A_GPU = "sm_90"
 _SPIN_SECONDS = 2e-3
 _DLPACK_CUDA = 2
 _LEGACY_STREAM = 1
+_PER_THREAD_STREAM = 2
+_LOWEST_ADDRESS = 1 << 16
 _ATTACH_GLOBAL = 1
 _DISABLE_TIMING = 2
 _PORTABLE_AND_MAPPED = 3
@@ -104,20 +106,31 @@ class CudaBackend(Backend):
     def find_foreign(self, address: int) -> ForeignMemory | None:
         if not self._gpus or not 0 < address < 1 << 64:
             return None
-        found = self._query(address)
+        found = _native.find_memory(address)
         if found is None or found[0] not in self._gpus:
             return None
         return ForeignMemory(self._gpus[found[0]], *found[1:])
-
-    @cached_property
-    def _query(self) -> PointerQuery:
-        return PointerQuery()
 
     def create_queue(self, device: Gpu | Slice) -> Stream:
         return device.create_stream()
 
     def foreign_queue(self, device: Gpu | Slice, native_handle: int) -> Stream:
         return Stream(device.root.context, native_handle or _LEGACY_STREAM, device.root)
+
+    def device_of_queue(self, native_handle: int) -> Gpu | Slice | None:
+        if native_handle in (0, _LEGACY_STREAM):
+            return None
+        if native_handle == _PER_THREAD_STREAM:
+            raise InvalidValueError(
+                "the per-thread default stream is another stream on each thread, and a queue "
+                "serves them all: give a stream of its own"
+            )
+        if native_handle < _LOWEST_ADDRESS:  # the driver would follow it, and crash
+            raise InvalidValueError(f"{native_handle} is not the handle of a CUDA stream")
+        gpu = self._gpus.get(int(call("cuStreamGetDevice", native_handle)))
+        if gpu is None:
+            raise InvalidValueError("that stream is of a GPU that hetero cannot use")
+        return gpu.holder_of(native_handle)
 
     def wait_for_device(self, queue: Stream) -> None:
         gpu = queue.root
@@ -164,9 +177,9 @@ class CudaBackend(Backend):
         return Module(device, source, binary)
 
     def kernel(self, device: Gpu | Slice, module: Module, signature: Signature) -> KernelInfo:
-        return Kernel(module, signature).info()
+        return kernel_info(module, signature)
 
-    def launcher(self, kernel: Kernel, grid: Grid) -> Launcher:
+    def launcher(self, kernel: Planner, grid: Grid) -> Launcher:
         return kernel.launcher(grid)
 
     def graph(self, device: Gpu | Slice, enqueue: Callable[[Handle], None]) -> _Graph:
@@ -229,7 +242,7 @@ def _device_info(gpu: Gpu) -> DeviceInfo:
         compute_units=gpu.units,
         memory_bytes=call("cuDeviceTotalMem", gpu.device),
         max_group_size=gpu.attribute("MAX_THREADS_PER_BLOCK"),
-        max_group_shape=(1024, 1024, 64),
+        max_group_shape=MAX_THREADS,
         local_memory_bytes=gpu.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         max_argument_bytes=32000,
         compiler=_compiler(_target(gpu)),

@@ -3,8 +3,10 @@
 import math
 import struct
 
-from hetero_cuda._driver import code_of, load_library
-from hetero_cuda._native import Launch, Stream, memset
+from hetero.backend import Grid
+from hetero_cuda._driver import Code, load_library
+from hetero_cuda._launch import Launch
+from hetero_cuda._native import Stream, memset
 
 # PTX, so that a process whose programs are cached never has to start NVRTC.
 _HEADER = ".version 6.3\n.target sm_75\n.address_size 64\n"
@@ -62,6 +64,8 @@ next:
 }
 """
 _COPY_TYPES = {1: ".u8", 2: ".u16", 4: ".u32", 8: ".u64"}
+_FILL_ARGUMENTS = struct.Struct("QQ8s8s")
+_COPY_ARGUMENTS = struct.Struct("3Q")
 _THREADS = 512
 _BLOCKS_PER_SM = 128
 
@@ -76,24 +80,25 @@ def ptx() -> bytes:
 
 class Builtins:
     def __init__(self, context: int, units: int) -> None:
-        self._max_blocks = _BLOCKS_PER_SM * units
-        _, kernels = load_library(ptx(), context)
-        self._code = {name: code_of(kernel, context) for name, kernel in kernels.items()}
+        most, origin = (_BLOCKS_PER_SM * units * _THREADS, 1, 1), (0, 0, 0)
+        grid = Grid(1, most, (_THREADS, 1, 1), origin, (), 0)
+        self._launches = {}
+        for name, kernel in load_library(ptx(), context)[1].items():
+            nbytes = (_FILL_ARGUMENTS if name == "fill" else _COPY_ARGUMENTS).size
+            code = Code(int(kernel), nbytes, [(0, 0, nbytes)], size_offset=nbytes)
+            self._launches[name] = Launch(code, grid, 0, b"", origin, most)
 
     def _launch(self, name: str, queue: Stream, items: int, arguments: bytes) -> None:
-        blocks = min(-(-items // _THREADS), self._max_blocks)
-        offsets = range(0, len(arguments), 8)
-        launch = Launch(self._code[name], (blocks, 1, 1), (_THREADS, 1, 1), 0, offsets, ())
-        launch.enqueue(queue, bytearray(arguments))
+        self._launches[name].enqueue(queue, bytearray(arguments + struct.pack("3Q", items, 1, 1)))
 
     def fill(self, queue: Stream, dst: int, pattern: bytes, nbytes: int) -> None:
         if len(pattern) <= 4:
             memset(queue, dst, int.from_bytes(pattern, "little"), len(pattern), nbytes)
         else:
-            arguments = struct.pack("QQ8s8s", dst, dst + nbytes, pattern[:8], pattern[-8:])
+            arguments = _FILL_ARGUMENTS.pack(dst, dst + nbytes, pattern[:8], pattern[-8:])
             self._launch("fill", queue, nbytes // 8, arguments)
 
     def copy(self, queue: Stream, dst: int, src: int, nbytes: int) -> None:
         """Between pinned blocks, where the driver would wait for the queue and use the CPU."""
         width = math.gcd(dst, src, nbytes, max(_COPY_TYPES))
-        self._launch(f"copy{width}", queue, nbytes // width, struct.pack("3Q", dst, src, nbytes))
+        self._launch(f"copy{width}", queue, nbytes // width, _COPY_ARGUMENTS.pack(dst, src, nbytes))

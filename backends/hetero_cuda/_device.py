@@ -4,7 +4,7 @@ import threading
 from functools import cached_property
 from typing import Any
 
-from hetero.backend import BackendError, FeatureNotSupportedError, HeteroError
+from hetero.backend import BackendError, FeatureNotSupportedError, HeteroError, InvalidValueError
 from hetero_cuda._builtin import Builtins
 from hetero_cuda._driver import bindings, call, current
 from hetero_cuda._native import Context, Stream
@@ -78,6 +78,18 @@ class Gpu:
     def create_stream(self) -> Stream:
         return Stream(self.context, int(self.call("cuStreamCreate", _NON_BLOCKING)), self)
 
+    def holder_of(self, stream: int) -> "Gpu | Slice":
+        """The slice that one of this GPU's streams runs on, or else the GPU itself."""
+        if green := int(call("cuStreamGetGreenCtx", stream)):
+            ours = (part for part in list(self.slices.values()) if part.green == green)
+            return next(ours, self)
+        if int(call("cuStreamGetCtx", stream)) != self.context.handle:
+            raise InvalidValueError(
+                "that stream is not in its GPU's primary context, so it could not use hetero's "
+                "memory"
+            )
+        return self
+
     def slice(self, start: int, count: int) -> "Slice":
         with self.lock:
             if (start, count) not in self.slices:
@@ -93,26 +105,26 @@ class Slice:
         self._count = count
         step = root.granularity
         self._groups = root.groups[start // step : -(-(start + count) // step)]
-        self._green: Any = None
+        self.green: int | None = None
         if start % step or sum(group.sm.smCount for group in self._groups) != count:
             raise FeatureNotSupportedError(
                 f"the driver cannot make a slice of exactly SMs {start}:{start + count}"
             )
 
-    def _create_green_context(self) -> Any:
+    def _create_green_context(self) -> int:
         description = call("cuDevResourceGenerateDesc", self._groups, len(self._groups))
         green = call("cuGreenCtxCreate", description, self.root.device, _GREEN_DEFAULT_STREAM)
         granted = call("cuGreenCtxGetDevResource", green, _sm_resource()).sm.smCount
         if granted != self._count:
             call("cuGreenCtxDestroy", green)
             raise BackendError(f"the driver gave {granted} SMs for a slice of {self._count}")
-        return green
+        return int(green)
 
     def create_stream(self) -> Stream:
         with self.root.lock, current(self.root.context.handle):
-            if self._green is None:
-                self._green = self._create_green_context()
-            handle = call("cuGreenCtxStreamCreate", self._green, _NON_BLOCKING, 0)
+            if self.green is None:
+                self.green = self._create_green_context()
+            handle = call("cuGreenCtxStreamCreate", self.green, _NON_BLOCKING, 0)
         return Stream(self.root.context, int(handle), self.root)
 
 

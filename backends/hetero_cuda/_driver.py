@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from hetero.backend import (
     BackendError,
@@ -19,6 +19,8 @@ from hetero.backend import (
     InvalidValueError,
     OutOfMemoryError,
 )
+
+Triple = tuple[int, int, int]
 
 INSTALL_EXTRA = "install hetero with its `cuda` extra, as in: pip install '.[cuda]'"
 NOT_READY = 600
@@ -53,6 +55,21 @@ _ERRORS: dict[str, type[HeteroError]] = {
     "NOT_SUPPORTED": FeatureNotSupportedError,
     "OUT_OF_MEMORY": OutOfMemoryError,
 }
+
+
+class Code(NamedTuple):
+    """A kernel, and how the `nbytes` of parameters that the driver takes are put together."""
+
+    kernel: int
+    nbytes: int
+    moves: list[Triple]
+    """Each is a start in the argument block, a start among the parameters, and a length."""
+    size_offset: int
+    """Where the argument block has the launch's size."""
+    record_offset: int = -1
+    """Where a translated kernel takes its `hetero_launch`, and then its __local offsets."""
+    free_threads: int = 0
+    """The most threads in a block, when the launch gives no group."""
 
 
 @cache
@@ -111,12 +128,6 @@ def load_library(image: bytes, context: int) -> tuple[Any, dict[str, Any]]:
     except HeteroError:
         bindings().cuLibraryUnload(library)
         raise
-
-
-def code_of(kernel: Any, context: int) -> tuple[int, int]:
-    """A library's kernel, and the function that it is in one context."""
-    with current(context):
-        return int(kernel), int(call("cuKernelGetFunction", kernel))
 
 
 def function_address(function: str) -> int:

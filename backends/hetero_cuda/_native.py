@@ -1,15 +1,14 @@
 """The calls made for every command. Where it is compiled, _native.pyx replaces this module."""
 
-import ctypes
 import time
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable
 from typing import Any
 
 from hetero_cuda._driver import NOT_READY, bindings, call, current, error_for
 
 _DISABLE_TIMING = 2
 _HOST_MEMORY = 1
+_FACTS = ("MEMORY_TYPE", "IS_MANAGED", "DEVICE_ORDINAL", "RANGE_START_ADDR", "RANGE_SIZE")
 
 
 def bind() -> None:
@@ -38,35 +37,22 @@ class Event:
         self.timed = timed
 
 
-class Launch:
-    """One shape of launch. Each of `offsets` is in the block; `hidden` arguments follow them."""
-
-    def __init__(
-        self,
-        code: tuple[int, int],
-        blocks: Sequence[int],
-        threads: Sequence[int],
-        shared_bytes: int,
-        offsets: Sequence[int],
-        hidden: Sequence[bytes],
-    ) -> None:
-        self._shape = (code[0], *blocks, *threads, shared_bytes)
-        self._offsets = offsets
-        self._hidden = b"".join(hidden)
-        self._hidden_offsets = list(accumulate(map(len, hidden), initial=0))[:-1]
-
-    def enqueue(self, stream: Stream, block: bytearray, /) -> None:
-        values = ctypes.create_string_buffer(self._hidden + block)
-        start = ctypes.addressof(values)
-        addresses = [start + len(self._hidden) + offset for offset in self._offsets]
-        addresses += [start + offset for offset in self._hidden_offsets]
-        pointers = (ctypes.c_void_p * len(addresses))(*addresses)
-        call("cuLaunchKernel", *self._shape, stream.handle, ctypes.addressof(pointers), 0)
+def find_memory(address: int) -> tuple[int, str, int, int] | None:
+    """The GPU's ordinal, and the kind, start and bytes of the allocation at an address."""
+    names = bindings().CUpointer_attribute
+    facts = [getattr(names, f"CU_POINTER_ATTRIBUTE_{fact}") for fact in _FACTS]
+    # Unlike the singular call, this one succeeds for memory that it does not know.
+    answers = call("cuPointerGetAttributes", len(facts), facts, address)
+    memory_type, is_managed, ordinal, start, nbytes = map(int, answers)
+    if not memory_type:
+        return None
+    kind = "shared" if is_managed else "host" if memory_type == _HOST_MEMORY else "device"
+    return ordinal, kind, start, nbytes
 
 
 def _is_pinned(address: int) -> bool:
-    memory_type = bindings().CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE
-    return bool(call("cuPointerGetAttributes", 1, [memory_type], address)[0] == _HOST_MEMORY)
+    found = find_memory(address)
+    return found is not None and found[1] == "host"
 
 
 def copy(queue: Stream, dst: int, src: int, nbytes: int) -> None:

@@ -2,8 +2,6 @@
 """The compiled form of _native.py. It needs neither CUDA's headers nor cuda-bindings to build."""
 
 cimport cython
-from cpython.bytearray cimport PyByteArray_AS_STRING
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.time cimport perf_counter
 from libc.stdint cimport uint8_t, uint16_t, uint64_t, uintptr_t
 
@@ -12,13 +10,16 @@ from hetero_cuda._driver import error_for, function_address
 cdef enum:
     NOT_READY = 600
     DISABLE_TIMING = 2
-    MEMORY_TYPE = 2
     HOST_MEMORY = 1
     QUERIES_PER_CLOCK_READING = 8
-    STACK_ARGUMENTS = 64
 
-ctypedef uintptr_t Handle
-ctypedef unsigned int uint
+cdef enum:  # of a pointer
+    MEMORY_TYPE = 2
+    IS_MANAGED = 8
+    DEVICE_ORDINAL = 9
+    RANGE_START_ADDR = 11
+    RANGE_SIZE = 12
+
 ctypedef int (*GetHandle)(Handle*) noexcept nogil
 ctypedef int (*UseHandle)(Handle) noexcept nogil
 ctypedef int (*UseOnStream)(Handle, Handle) noexcept nogil
@@ -30,17 +31,6 @@ ctypedef int (*Set8)(uint64_t, uint8_t, size_t, Handle) noexcept nogil
 ctypedef int (*Set16)(uint64_t, uint16_t, size_t, Handle) noexcept nogil
 ctypedef int (*Set32)(uint64_t, uint, size_t, Handle) noexcept nogil
 
-cdef struct LaunchConfig:
-    uint blocks[3]
-    uint threads[3]
-    uint shared_bytes
-    Handle stream
-    void* attributes
-    uint attribute_count
-
-# Slightly quicker than cuLaunchKernel.
-ctypedef int (*LaunchKernel)(LaunchConfig*, Handle, void**, void**) noexcept nogil
-
 cdef GetHandle cuCtxGetCurrent, cuCtxPopCurrent
 cdef UseHandle cuCtxPushCurrent, cuEventQuery, cuStreamQuery
 cdef UseOnStream cuEventRecord, cuGraphLaunch
@@ -51,7 +41,6 @@ cdef GetAttributes cuPointerGetAttributes
 cdef Set8 cuMemsetD8Async
 cdef Set16 cuMemsetD16Async
 cdef Set32 cuMemsetD32Async
-cdef LaunchKernel cuLaunchKernelEx
 
 
 cdef void* find(str function) except NULL:
@@ -60,7 +49,7 @@ cdef void* find(str function) except NULL:
 
 def bind():
     global cuCtxGetCurrent, cuCtxPopCurrent, cuCtxPushCurrent, cuEventCreate, cuEventQuery
-    global cuEventRecord, cuGraphLaunch, cuLaunchKernelEx, cuMemcpyAsync, cuStreamQuery
+    global cuEventRecord, cuGraphLaunch, cuMemcpyAsync, cuStreamQuery
     global cuMemsetD8Async, cuMemsetD16Async, cuMemsetD32Async, cuPointerGetAttributes
     global cuStreamWaitEvent
     cuCtxGetCurrent = <GetHandle>find("cuCtxGetCurrent")
@@ -70,7 +59,6 @@ def bind():
     cuEventQuery = <UseHandle>find("cuEventQuery")
     cuEventRecord = <UseOnStream>find("cuEventRecord")
     cuGraphLaunch = <UseOnStream>find("cuGraphLaunch")
-    cuLaunchKernelEx = <LaunchKernel>find("cuLaunchKernelEx")
     cuMemcpyAsync = <Copy>find("cuMemcpyAsync")
     cuMemsetD8Async = <Set8>find("cuMemsetD8Async")
     cuMemsetD16Async = <Set16>find("cuMemsetD16Async")
@@ -82,9 +70,6 @@ def bind():
 
 @cython.final
 cdef class Context:
-    cdef readonly Handle handle
-    cdef readonly tuple spare_events
-
     def __init__(self, Handle handle):
         self.handle = handle
         self.spare_events = ([], [])
@@ -92,10 +77,6 @@ cdef class Context:
 
 @cython.final
 cdef class Stream:
-    cdef readonly Context context
-    cdef readonly Handle handle
-    cdef readonly object root
-
     def __init__(self, Context context not None, Handle handle, root):
         self.context = context
         self.handle = handle
@@ -114,89 +95,43 @@ cdef class Event:
         self.timed = timed
 
 
-cdef inline bint enter(Handle context) noexcept nogil:
+cdef bint enter(Handle context) noexcept nogil:
     """Makes a context current, and says whether `leave` has to undo that."""
     cdef Handle current = 0
     cuCtxGetCurrent(&current)
     return current != context and cuCtxPushCurrent(context) == 0
 
 
-cdef inline void leave(bint pushed) noexcept nogil:
+cdef void leave(bint pushed) noexcept nogil:
     cdef Handle popped
     if pushed:
         cuCtxPopCurrent(&popped)
 
 
-cdef inline int check(int status, str function) except -1:
+cdef int check(int status, str function) except -1:
     if status != 0:
         raise error_for(status, function)
     return 0
 
 
-@cython.final
-@cython.no_gc
-cdef class Launch:
-    cdef Handle kernel, function
-    cdef LaunchConfig config
-    cdef Py_ssize_t visible, count
-    cdef uintptr_t* places  # offsets in the block, then the addresses of the hidden arguments
-    cdef tuple hidden
-
-    def __init__(self, code, blocks, threads, uint shared_bytes, offsets, hidden):
-        cdef Py_ssize_t i
-        self.kernel, self.function = code
-        self.config.blocks = blocks
-        self.config.threads = threads
-        self.config.shared_bytes = shared_bytes
-        self.hidden = tuple(hidden)
-        self.visible = len(offsets)
-        self.count = self.visible + len(self.hidden)
-        self.places = <uintptr_t*>PyMem_Malloc(self.count * sizeof(uintptr_t))
-        if self.places == NULL:
-            raise MemoryError
-        for i in range(self.visible):
-            self.places[i] = offsets[i]
-        for i in range(self.visible, self.count):
-            self.places[i] = <uintptr_t><char*><bytes?>self.hidden[i - self.visible]
-
-    def __dealloc__(self):
-        PyMem_Free(self.places)
-
-    def enqueue(self, Stream stream not None, bytearray block not None, /):
-        cdef void* on_stack[STACK_ARGUMENTS]
-        cdef void** arguments = on_stack
-        cdef char* start = PyByteArray_AS_STRING(block)
-        cdef Py_ssize_t i
-        cdef Handle code, current = 0
-        cdef LaunchConfig config = self.config
-        cdef int status
-        if self.count > STACK_ARGUMENTS:
-            arguments = <void**>PyMem_Malloc(self.count * sizeof(void*))
-            if arguments == NULL:
-                raise MemoryError
-        for i in range(self.visible):
-            arguments[i] = start + self.places[i]
-        for i in range(self.visible, self.count):
-            arguments[i] = <void*>self.places[i]
-        # The kernel takes its context from the stream, whichever is current. The function is
-        # about 0.1 us quicker, but belongs to one context.
-        cuCtxGetCurrent(&current)
-        code = self.function if current == 0 or current == stream.context.handle else self.kernel
-        config.stream = stream.handle
-        with nogil:
-            status = cuLaunchKernelEx(&config, code, arguments, NULL)
-        if self.count > STACK_ARGUMENTS:
-            PyMem_Free(arguments)
-        check(status, "cuLaunchKernel")
-
-
-cdef bint is_pinned(uint64_t address) noexcept:
-    cdef int attribute = MEMORY_TYPE
-    cdef uint memory_type = 0
-    cdef void* answer = &memory_type
+cpdef tuple find_memory(uint64_t address):
+    cdef int* facts = [MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL, RANGE_START_ADDR, RANGE_SIZE]
+    cdef uint memory_type = 0, is_managed = 0
+    cdef int ordinal = 0, status
+    cdef uint64_t start = 0, nbytes = 0
+    cdef void** answers = [&memory_type, &is_managed, &ordinal, &start, &nbytes]
     with nogil:
-        cuPointerGetAttributes(1, &attribute, &answer, address)
-    return memory_type == HOST_MEMORY
+        status = cuPointerGetAttributes(5, facts, answers, address)
+    check(status, "cuPointerGetAttributes")
+    if not memory_type:
+        return None
+    kind = "shared" if is_managed else "host" if memory_type == HOST_MEMORY else "device"
+    return ordinal, kind, start, nbytes
+
+
+cdef bint is_pinned(uint64_t address) except -1:
+    found = find_memory(address)
+    return found is not None and found[1] == "host"
 
 
 def copy(Stream queue not None, uint64_t dst, uint64_t src, size_t nbytes):

@@ -7,7 +7,7 @@
 #define HETERO_UNROLL(pragma) _Pragma(#pragma)
 #define HETERO_FAST_FMA 1
 
-// One launch's part of the range, which is split where a grid cannot hold it. See _opencl_c.py.
+// One launch's part of the range, which is split where a grid cannot hold it. See _launch.py.
 struct hetero_launch {
     unsigned long long first_id[3], first_group[3], size[3], groups[3], offset[3];
     unsigned count[3], dimensions;

@@ -148,6 +148,13 @@ class Backend(ABC):
         """Another library's queue, for `record` and `wait_for`. It is never released."""
         raise FeatureNotSupportedError(f"the {self.name} backend cannot use foreign queues")
 
+    def device_of_queue(self, native_handle: int) -> Handle | None:
+        """The root or slice that another library's queue runs on; None if every root has that one.
+
+        With this, `Queue(stream=...)` gives every kind of command to a `foreign_queue`.
+        """
+        raise FeatureNotSupportedError(f"the {self.name} backend cannot run on foreign queues")
+
     def wait_for_device(self, queue: Handle) -> None:
         """Holds the queue until all that any library has enqueued on its root so far is done."""
         raise FeatureNotSupportedError(f"the {self.name} backend cannot wait for other libraries")

@@ -71,6 +71,11 @@ class KernelInfo:
     """The driver's (offset, size) of each parameter that is not local, for the core to check."""
     wants_pointers: bool = False
     """Whether its launchers take a third argument, the list of `Pointer`s. That costs time."""
+    resizable_up_to: tuple[int, int, int] | None = None
+    """A launcher made for one size within this serves them all, so a new size costs little.
+
+    It must then read the size from each block, at `Signature.size_offset`.
+    """
 
 
 class Grid(NamedTuple):

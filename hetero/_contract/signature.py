@@ -126,6 +126,11 @@ class Signature:
         """The bytes in the argument block, without tail padding."""
         return sum(self.layout[-1]) if self.layout else 0
 
+    @property
+    def size_offset(self) -> int:
+        """Where the block has the launch's size after the arguments, as three 64-bit integers."""
+        return self.block_size + -self.block_size % 8
+
 
 @dataclass(frozen=True)
 class Interface:

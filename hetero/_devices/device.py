@@ -162,3 +162,17 @@ def handle_of(device: Device) -> Handle:
 
 def slice_of(device: Device, start: int, count: int) -> Device:
     return device._slice(start, count)
+
+
+def device_with_handle(root: Device, handle: Handle) -> Device | None:
+    """The root itself, or a slice cut straight from it, that the backend knows by a handle."""
+    for (start, count), known in root._slices.handles.copy().items():
+        if known == handle:
+            return root if count == root.compute_units else root._slice(start, count)
+    return None
+
+
+def is_within(inner: Device, outer: Device) -> bool:
+    """By compute units, however the two were cut."""
+    start = inner._first_unit - outer._first_unit
+    return inner.root is outer.root and 0 <= start <= outer.compute_units - inner.compute_units

@@ -10,14 +10,14 @@ class NativeSlices:
 
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware
-        self._handles = {(0, hardware.info.compute_units): hardware.info.handle}
+        self.handles = {(0, hardware.info.compute_units): hardware.info.handle}
         self._lock = new_lock()  # not the platform's: a driver may wait for its work meanwhile
 
     def handle(self, start: int, count: int) -> Handle:
         hardware = self._hardware
         hardware.health.check()
         with self._lock:
-            if (start, count) not in self._handles:
+            if (start, count) not in self.handles:
                 made = hardware.call(hardware.backend.slice, hardware.info.handle, start, count)
-                self._handles[start, count] = made
-            return self._handles[start, count]
+                self.handles[start, count] = made
+            return self.handles[start, count]

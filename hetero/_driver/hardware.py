@@ -40,7 +40,8 @@ class Hardware:
         """Calls the backend, unless that is forbidden, and lets only hetero's errors out."""
         try:
             driver_calls.append(None)  # inside, since Ctrl-C can strike as any call returns
-            self.health.check()
+            if self.health.halted:
+                self.health.check()
             return method(*arguments)
         except Exception as error:
             raise self.health.explain(error)  # noqa: B904 (`explain` sets the cause)

@@ -6,6 +6,7 @@ someone needs to know that a number has been reached, and it stands for all the 
 
 import time
 from collections import deque
+from typing import NamedTuple
 
 from hetero._base.errors import WaitTimeoutError
 from hetero._base.finalizers import OnDrop
@@ -29,15 +30,30 @@ class Marker:
         self._on_drop = OnDrop(dead_events.append, event)
 
 
+class Adopted(NamedTuple):
+    """Another library's queue, which lives as long as `owner`."""
+
+    handle: Handle
+    native_handle: int
+    owner: object
+
+
 class Timeline:
-    def __init__(self, hardware: Hardware, device_handle: Handle, device_id: str) -> None:
+    def __init__(
+        self, hardware: Hardware, device: Handle, device_id: str, adopted: Adopted | None = None
+    ) -> None:
         self.hardware = hardware
         self.lock = hardware.driver.lock
         self.device_id = device_id
         self._backend = hardware.backend
-        self.handle = hardware.call(self._backend.create_queue, device_handle)
-        self._owned: OwnedHandle | None = OwnedHandle(hardware.dead, self.handle)
-        self.exposed = False  # whether other libraries may enqueue work that we do not number
+        self._dead_events = hardware.dead.events
+        self._owned: OwnedHandle | Adopted | None = adopted or OwnedHandle(
+            hardware.dead, hardware.call(self._backend.create_queue, device)
+        )
+        self.handle = self._owned.handle
+        self._native_handle = None if adopted is None else adopted.native_handle
+        # Whether other libraries may enqueue work that we do not number.
+        self.exposed = adopted is not None
         self.submitted = 0
         self.completed = 0
         self.marked = 0
@@ -53,7 +69,9 @@ class Timeline:
             hardware.timelines.add(self)
 
     def native_handle(self) -> int:
-        return self.hardware.call(self._backend.native_handle, self.handle)
+        if self._native_handle is None or self.halted:
+            self._native_handle = self.hardware.call(self._backend.native_handle, self.handle)
+        return self._native_handle
 
     def advance(self, operation: Operation, count: int) -> int:
         """Numbers commands, and keeps their operation until they have run. Needs the lock."""
@@ -65,13 +83,30 @@ class Timeline:
 
     def new_marker(self, timed: bool) -> Marker:
         """Records an event that the timeline does not itself follow. Needs the lock."""
-        dead_events = self.hardware.dead.events
         try:
-            while dead_events:
-                self._backend.release(dead_events.pop())
-            return Marker(self.submitted, self._backend.record(self.handle, timed), dead_events)
+            return Marker(self.submitted, self._new_event(self.handle, timed), self._dead_events)
         except Exception as error:
             raise self.hardware.health.explain(error)  # noqa: B904 (`explain` sets the cause)
+
+    def link(self, waiter: Handle, awaited: Handle) -> None:
+        """Holds one of this platform's queues until all that another has now is done.
+
+        One of the two is this timeline's, and the other another library's.
+        """
+        with self.lock:
+            if self.halted:
+                self.hardware.health.check()
+            try:
+                event = self._new_event(awaited, False)
+                self._backend.wait_for(waiter, event)
+            except Exception as error:
+                raise self.hardware.health.explain(error)  # noqa: B904 (it sets the cause)
+            self._dead_events.append(event)  # a stream's wait outlasts the reuse of its event
+
+    def _new_event(self, queue: Handle, timed: bool) -> Handle:
+        while self._dead_events:
+            self._backend.release(self._dead_events.pop())
+        return self._backend.record(queue, timed)
 
     def mark(self, timed: bool = False) -> Marker:
         """Needs the lock."""
@@ -136,9 +171,12 @@ class Timeline:
                 self._complete(marker.serial)
         return serial <= self.completed
 
+    def follows(self, other: "Timeline", serial: int) -> bool:
+        return serial <= other.completed or serial <= self._followed.get(other, 0)
+
     def follow(self, other: "Timeline", serial: int) -> None:
         """Makes the next command wait for one on another timeline. Needs the lock."""
-        if serial <= other.completed or serial <= self._followed.get(other, 0):
+        if self.follows(other, serial):
             return
         marker = other._marker_for(serial)
         self.hardware.call(self._backend.wait_for, self.handle, marker.event)
@@ -170,7 +208,7 @@ class Timeline:
         with self.lock:
             self._complete(serial)
 
-    def _drain(self, queue: OwnedHandle) -> bool:
+    def _drain(self, queue: OwnedHandle | Adopted) -> bool:
         """`Hardware.call`, written out since short waits are a hot path."""
         try:
             _driver_calls.append(None)
@@ -218,7 +256,9 @@ class Timeline:
             return False
         with self.lock:
             self.hardware.timelines.discard(self)
-            self._owned = None  # Arrays and Events may refer to the timeline for long
+            # Arrays and Events may refer to the timeline for long.
+            owned, self._owned = self._owned, None
+        del owned  # without the lock, since another library may destroy its stream
         return True
 
     def unfinished_kernels(self) -> list[str]:

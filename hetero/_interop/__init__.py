@@ -1,7 +1,8 @@
 """Shares memory with other libraries. It is loaded on first use, as `hook.Interop`."""
 
 from hetero._interop.exporting import cuda_array_interface, dlpack_device, to_dlpack, to_ndarray
-from hetero._interop.importing import as_argument, as_side, import_array
+from hetero._interop.importing import as_side, import_array
+from hetero._interop.loans import as_argument
 from hetero._interop.placing import lease_address
 
 __all__ = [

@@ -1,11 +1,11 @@
-"""DLPack's structures and codes, and what a producer offers by them.
+"""DLPack's structures and codes.
 
 Nothing here frees a tensor. An imported capsule is kept unconsumed, so its producer's destructor
 calls the deleter; an exported one is NumPy's. Both are C that is safe on any thread and at exit.
 """
 
 import ctypes
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,25 +25,6 @@ DEFAULT_STREAMS = {CUDA: 1, ROCM: 0}
 TypeAndId = tuple[int, int | None]
 """A device's type and id. An array interface gives no id."""
 HOST = (CPU, 0)
-
-
-class Offer(NamedTuple):
-    """Memory that lives as long as `keep`."""
-
-    address: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    nbytes: int
-    read_only: bool
-    keep: object
-    stream: int | None = None
-    """The stream that the consumer still has to wait for."""
-    strides: tuple[int, ...] | None = None
-    """In bytes; None means C order."""
-
-
-def declined(error: Exception) -> SharingError:
-    return SharingError(f"its library did not share it ({type(error).__name__}: {error})")
 
 
 def memory_name(device_type: int) -> str:

@@ -10,10 +10,9 @@ import numpy as np
 from hetero._base.checks import brief, check_type
 from hetero._base.errors import InvalidValueError
 from hetero._base.mixed_errors import SharingError
-from hetero._interop import offers, placing, pytorch, streams
-from hetero._interop.dlpack import HOST
-from hetero._launch.conversions import Refusal
-from hetero._memory.allocation import Region, allocation_of
+from hetero._interop import libraries, placing, protocols, streams
+from hetero._interop.dlpack import CUDA, HOST
+from hetero._memory.allocation import allocation_of
 from hetero._memory.array import Array, borrowed_array
 from hetero._memory.foreign import is_tensor
 from hetero._memory.hook import Afterwards
@@ -41,21 +40,13 @@ def import_array(obj: Any, queue: Queue | None) -> Array:
     return array
 
 
-def as_argument(obj: Any, queue: Submitter, afterwards: Afterwards) -> Array:
-    """The launch comes after the library's earlier work, and before its later work."""
-    if queue.recording is not None:
-        raise Refusal(
-            "a replay cannot be ordered with its library's work: capture the Array that "
-            "hetero.from_dlpack makes of it beforehand"
-        )
-    try:
-        array, waiting, stream = _borrow(obj, queue, afterwards)
-        placing.check_reach(array, queue)
-    except SharingError as error:
-        raise Refusal(str(error)) from error
-    if array.nbytes and not offers.is_immutable(obj):
+def import_argument(obj: Any, queue: Submitter, afterwards: Afterwards) -> Array:
+    """For one launch, which is ordered with its library's work."""
+    array, waiting, stream = _borrow(obj, queue, afterwards)
+    placing.check_reach(array, queue)
+    if array.nbytes and not protocols.is_immutable(obj):
         if waiting is not None and stream is None:
-            stream = offers.current_stream(obj)
+            stream = protocols.current_stream(obj)
         hardware = (waiting or queue).hardware
         afterwards[hardware, stream] = partial(streams.hand_back, stream, hardware, queue)
     return array
@@ -65,15 +56,15 @@ def as_side(obj: Any, queue: Submitter, afterwards: Afterwards) -> Array | np.nd
     """One side of a copy, which is ordered with its library's work as a launch is."""
     queue.check_usable("a copy with another library's array")
     with _naming(obj):
-        where = offers.locate(obj)
+        where = protocols.locate(obj)
         if where == HOST:
-            return offers.host_view(obj)
+            return protocols.host_view(obj)
         is_near = where[0] == queue.hardware.dlpack_type
         array, waiting, _ = _borrow(obj, queue if is_near else None)
     if waiting is not None:
         streams.note_arrival(waiting, array)
-        if not offers.is_immutable(obj):
-            stream = offers.current_stream(obj)
+        if not protocols.is_immutable(obj):
+            stream = protocols.current_stream(obj)
             afterwards[id(array)] = partial(streams.hand_over, stream, waiting.hardware, array)
     return array
 
@@ -85,23 +76,23 @@ def _borrow(
 
     That queue is on the stream's own device. `followed` holds the streams waited for just now.
     """
-    offer = pytorch.read_plain(obj)
-    where = offers.locate(obj) if offer is None else pytorch.locate(obj)
+    offer = libraries.read_plain(obj)
+    where = protocols.locate(obj) if offer is None else (CUDA, offer.device_id)
     waiting = None if where == HOST else placing.queue_at(where, queue)
     if offer is None:
-        offer = offers.read(obj, None if waiting is None else waiting.timeline.native_handle())
+        offer = protocols.read(obj, None if waiting is None else waiting.timeline.native_handle())
     allocation, keep = placing.record_of(offer, queue, waiting)
-    region = Region(allocation, offer.address if offer.nbytes else 0, offer.nbytes)
-    array = borrowed_array(region, offer.shape, offer.dtype, offer.read_only, keep)
+    layout = (offer.address if offer.nbytes else 0, offer.nbytes, offer.shape, offer.dtype)
+    array = borrowed_array(allocation, *layout, offer.read_only, keep)
     if waiting is None or not offer.nbytes:
         return array, None, None
     if where[1] is None:  # an array interface does not name its device
         waiting = placing.queue_at(allocation_of(array).hardware.dlpack_device or where, queue)
     if offer.stream is not None and (waiting.hardware, offer.stream) not in followed:
-        streams.follow_stream(waiting.timeline, offer.stream)
+        streams.Bridge(waiting.timeline, offer.stream).follow()
     if queue is not None and queue is not waiting:
         queue.timeline.wait_for(waiting.timeline, streams.note_arrival(waiting, array))
-    return array, waiting, offer.stream if pytorch.is_tensor(obj) else None
+    return array, waiting, None if offer.device_id is None else offer.stream
 
 
 @contextmanager

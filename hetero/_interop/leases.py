@@ -1,8 +1,7 @@
 """Keeps another library's memory alive until our work on it has run, and no longer."""
 
-import sys
 import weakref
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hetero._base.finalizers import new_token
 from hetero._base.kinds import MemoryKind
@@ -10,14 +9,13 @@ from hetero._base.mixed_errors import SharingError
 from hetero._devices.context import Context
 from hetero._devices.device import Device, hardware_of
 from hetero._driver.timeline import Timeline
-from hetero._interop.releasing import releaser_of
+from hetero._interop.releasing import Debt, releaser_of
 from hetero._memory.allocation import Allocation, new_allocation
 from hetero._memory.foreign import host_leases
 
 _ledgers: weakref.WeakValueDictionary[tuple[object, int], Allocation] = (
     weakref.WeakValueDictionary()
 )
-_open: set["Lease"] = set()
 
 
 class Terms(NamedTuple):
@@ -27,30 +25,22 @@ class Terms(NamedTuple):
     context: Context
 
 
-class Lease:
-    """Some borrowed bytes. They are given back with the last reference to their `owners`."""
+class Lease(Debt):
+    """Some borrowed bytes, for as long as anything refers to their record."""
 
     def __init__(self, terms: Terms, allocation: Allocation, owners: list[object]) -> None:
-        self.terms, self.owners = terms, owners
+        self.terms = terms
         self.start, self.end = allocation.address, allocation.address + allocation.nbytes
-        self.awaited: dict[Timeline, int] | None = None  # None while it is in use
-        self._releaser = releaser_of(allocation.hardware.driver)
         allocation.token = new_token()
-        self._watcher = weakref.ref(allocation.token, self._end)
+        super().__init__(allocation.hardware.driver, allocation.token, owners)
 
-    def _end(self, _: object, is_finalizing: Any = sys.is_finalizing) -> None:
-        """Runs as a finalizer, so it neither blocks nor calls a driver."""
-        if not is_finalizing():
-            self.awaited = self.terms.ledger.conflicts(self.start, self.end, True)
-            if self.awaited:
-                self._releaser.defer(self)
-            else:
-                self.release()
+    def unfinished_work(self) -> dict[Timeline, int]:
+        self.owe(self.start, self.end)
+        return self.terms.ledger.conflicts(self.start, self.end, True)
 
     def release(self) -> None:
         host_leases.pop(self, None)
-        _open.discard(self)
-        self.owners = []
+        super().release()
 
 
 def ledger_for(root: Device, allocation_start: int) -> Allocation:
@@ -74,8 +64,6 @@ def begin(terms: Terms, start: int, end: int, owners: list[object]) -> Allocatio
     allocation = new_allocation(start, end - start, kind, device, context, hardware, None)
     allocation.uses = ledger.uses
     lease = Lease(terms, allocation, owners)
-    # Held from here, lest the collector of cycles finalize the producer along with the Array.
-    _open.add(lease)
     if owners and (kind is not MemoryKind.DEVICE or hardware.info.uses_host_memory):
         host_leases[lease] = ledger
     return allocation

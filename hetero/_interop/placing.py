@@ -11,7 +11,8 @@ from hetero._devices.platform import Platform, platforms_of, started_platforms
 from hetero._devices.selector import get_devices, select_device
 from hetero._driver.hardware import all_hardware
 from hetero._interop import leases
-from hetero._interop.dlpack import Offer, TypeAndId, memory_name
+from hetero._interop.dlpack import TypeAndId, memory_name
+from hetero._interop.offer import Offer
 from hetero._memory.addresses import find_allocation
 from hetero._memory.allocation import Allocation, allocation_of, new_allocation
 from hetero._memory.array import Array

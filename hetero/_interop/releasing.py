@@ -1,60 +1,118 @@
-"""Releases the leases that ended under unfinished work, once that work has run."""
+"""Gives other libraries' memory back once the work on it has run."""
 
+import sys
 import threading
 import time
-from collections import Counter, deque
+import weakref
+from collections import deque
 from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from typing import Any
 
 from hetero._base.errors import HeteroError
 from hetero._base.process import native_call
 from hetero._driver.driver import Driver
 from hetero._driver.timeline import Timeline
 
-if TYPE_CHECKING:
-    from hetero._interop.leases import Lease
-
 _POLL_SECONDS = 0.01
 _PENDING_SHARE_OF_DEVICE = 8
-_SMALL_BYTES = 1 << 20  # a queue's depth bounds these well enough
+SMALL_BYTES = 1 << 20  # a queue's depth bounds these well enough
+
+_unpaid: set["Debt"] = set()
+
+
+class Debt:
+    """Holds the `owners` of borrowed memory until a token has gone and the work on it has run."""
+
+    def __init__(self, driver: Driver, token: object, owners: list[object]) -> None:
+        self.owners = owners
+        self.releaser = releaser_of(driver)
+        self.spans: list[tuple[int, int]] = []
+        self.awaited: dict[Timeline, int] | None = None  # None while the token lives
+        self._nbytes = 0
+        self._watcher = weakref.ref(token, self._end)
+        # Held from here, lest the collector of cycles finalize the producer along with the Array.
+        _unpaid.add(self)
+
+    def unfinished_work(self) -> dict[Timeline, int]:
+        """Asked once, by a finalizer."""
+        raise NotImplementedError
+
+    def seal(self) -> None:
+        """For a debt that the releaser watches: lets go of its own token."""
+
+    def owe(self, start: int, end: int) -> None:
+        """Counts bytes that their library cannot reuse because of this debt."""
+        self.spans.append((start, end))
+        self._nbytes += end - start
+        self.releaser.owed_bytes += end - start
+
+    def _end(self, _: object, is_finalizing: Any = sys.is_finalizing) -> None:
+        """Runs as a finalizer, so it neither blocks nor calls a driver."""
+        if not is_finalizing():
+            self.awaited = self.unfinished_work()
+            if self.awaited:
+                self.releaser.defer(self)
+            else:
+                self.release()
+
+    def release(self) -> None:
+        _unpaid.discard(self)
+        self.releaser.owed_bytes -= self._nbytes
+        self.owners = []
 
 
 class Releaser:
     """One platform's. It works as a chore, and on a thread for programs that make no more calls."""
 
     def __init__(self, driver: Driver) -> None:
+        self.owed_bytes = 0
         self._driver = driver
-        self._ended: deque[Lease] = deque()
-        self._pending: dict[Lease, None] = {}  # oldest first
-        self._spans: Counter[tuple[int, int]] = Counter()
+        self._watched: deque[Debt] = deque()
+        self._ended: deque[Debt] = deque()
+        self._pending: dict[Debt, None] = {}  # oldest first
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._is_scheduled = False
         self._thread: threading.Thread | None = None
 
-    def defer(self, lease: "Lease") -> None:
-        """Safe in a finalizer, as a SimpleQueue is and a Condition is not."""
-        self._ended.append(lease)
-        self._schedule()
-        if self._wakeups.empty():
-            self._wakeups.put(None)
+    def watch(self, debt: Debt) -> None:
+        """Seals the debt at the next turn."""
+        self._start()
+        self._watched.append(debt)
+        self._wake()
+
+    def defer(self, debt: Debt) -> None:
+        self._ended.append(debt)
+        self._wake()
 
     def make_room(self, nbytes: int, device_bytes: int) -> None:
         """Stops a loop over fresh tensors from running so far ahead that it fills the device."""
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._serve, name="hetero-leases", daemon=True)
-            self._thread.start()
+        self._start()
+        if nbytes < SMALL_BYTES:
+            return
         limit = max(device_bytes // _PENDING_SHARE_OF_DEVICE, 2 * nbytes)
-        while nbytes >= _SMALL_BYTES:
+        while self.owed_bytes > limit:
+            self._collect()
             with self._driver.lock:
-                self._admit_ended()
-                if sum(end - start for start, end in list(self._spans)) <= limit:
+                # The same tensor may be owed many times over.
+                spans = {span for debt in list(self._pending) for span in debt.spans}
+                if sum(end - start for start, end in spans) <= limit:
                     return
                 oldest = next(iter(self._pending))
             for timeline, serial in _awaited(oldest):
                 timeline.wait(serial)
-            self._collect()
+
+    def _start(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._serve, name="hetero-leases", daemon=True)
+            self._thread.start()
+
+    def _wake(self) -> None:
+        """Safe in a finalizer, as a SimpleQueue is and a Condition is not."""
+        self._schedule()
+        if self._wakeups.empty():
+            self._wakeups.put(None)
 
     def _schedule(self) -> None:
         if not self._is_scheduled:
@@ -71,43 +129,40 @@ class Releaser:
     def _serve(self) -> None:
         while True:
             self._wakeups.get()
-            while self._pending or self._ended:
+            while self._pending or self._ended or self._watched:
                 time.sleep(_POLL_SECONDS)
-                # A lost device's own users are told of it, and its leases end at the next turn.
+                # A lost device's own users are told of it, and its debts end at the next turn.
                 with native_call(), suppress(HeteroError):
                     self._collect()
 
-    def _admit_ended(self) -> None:
-        while self._ended:
-            lease = self._ended.popleft()
-            self._pending[lease] = None
-            self._spans[lease.start, lease.end] += 1
-
     def _collect(self) -> None:
+        """It releases without the lock: a producer's deleter may wait for its device."""
+        with suppress(IndexError):  # another thread may take the last
+            while self._watched:
+                self._watched.popleft().seal()
         finished = []
         busy: set[Timeline] = set()
         with self._driver.lock:
-            self._admit_ended()
-            for lease in list(self._pending):
-                if _is_finished(lease, busy) and lease in self._pending:
-                    del self._pending[lease]
-                    self._spans[lease.start, lease.end] -= 1
-                    finished.append(lease)
-            self._spans = +self._spans
-        for lease in finished:  # without the lock: a producer's deleter may wait for its device
-            lease.release()
+            while self._ended:
+                self._pending[self._ended.popleft()] = None
+            for debt in list(self._pending):
+                if _is_finished(debt, busy) and debt in self._pending:
+                    del self._pending[debt]
+                    finished.append(debt)
+        for debt in finished:
+            debt.release()
 
 
 releaser_of = cache(Releaser)
 
 
-def _awaited(lease: "Lease") -> list[tuple[Timeline, int]]:
-    work = (lease.awaited or {}).items()
+def _awaited(debt: Debt) -> list[tuple[Timeline, int]]:
+    work = (debt.awaited or {}).items()
     return [(each, serial) for each, serial in work if each.hardware.health.fault is None]
 
 
-def _is_finished(lease: "Lease", busy: set[Timeline]) -> bool:
-    for timeline, serial in _awaited(lease):
+def _is_finished(debt: Debt, busy: set[Timeline]) -> bool:
+    for timeline, serial in _awaited(debt):
         if serial > timeline.completed and (timeline in busy or not timeline.has_reached(serial)):
             busy.add(timeline)
             return False

@@ -1,6 +1,5 @@
 """Orders our queues and other libraries' streams. A stream means something on one device only."""
 
-from collections.abc import Mapping
 from functools import partial
 
 from hetero._base.errors import DeviceLostError, HeteroError
@@ -12,39 +11,49 @@ from hetero._memory.allocation import Allocation, Region, allocation_of, whole
 from hetero._queues.submitter import Submitter
 
 
-def follow_stream(timeline: Timeline, stream: int) -> None:
-    """Holds a queue's later commands until what a stream of its device holds now has run."""
-    hardware, backend = timeline.hardware, timeline.hardware.backend
-    if stream != timeline.native_handle():
-        foreign = hardware.call(backend.foreign_queue, hardware.info.handle, stream)
-        with timeline.lock:
-            event = hardware.call(backend.record, foreign, False)
-            hardware.call(backend.wait_for, timeline.handle, event)
-            hardware.dead.events.append(event)  # a stream's wait outlasts the reuse of its event
+class Bridge:
+    """Between a queue and a stream of its device, which may be the queue itself."""
+
+    def __init__(self, timeline: Timeline, stream: int) -> None:
+        hardware = timeline.hardware
+        self.stream = stream
+        self.key = (hardware, stream)  # in a command's `Afterwards`
+        self.is_needed = stream != timeline.native_handle()
+        self._timeline = timeline
+        self._foreign = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, stream)
+
+    def follow(self) -> None:
+        """Holds the queue's later commands until what the stream has now has run."""
+        if self.is_needed:
+            self._timeline.link(self._timeline.handle, self._foreign)
+
+    def hand_back(self) -> None:
+        self._timeline.link(self._foreign, self._timeline.handle)
 
 
 def hand_back(stream: int | None, hardware: Hardware, queue: Submitter) -> None:
     """Makes a stream wait for all that a queue holds."""
-    _hold_back(stream, hardware, {queue.timeline: queue.timeline.submitted})
+    _hold_back(stream, hardware, queue.timeline, queue.timeline.submitted)
 
 
 def hand_over(stream: int | None, hardware: Hardware, region: Region, writes: bool = True) -> None:
     """Makes a stream wait for the commands that its use of a region would conflict with."""
     work = allocation_of(region).conflicts(region.ptr, region.ptr + region.nbytes, writes)
-    _hold_back(stream, hardware, work)
-
-
-def _hold_back(stream: int | None, hardware: Hardware, work: Mapping[Timeline, int]) -> None:
-    """With no stream, the caller waits."""
     for timeline, serial in work.items():
-        if stream is None:
-            timeline.wait(serial)
-            continue
-        foreign = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, stream)
-        with timeline.lock:  # a finished timeline may have given up its queue
-            if serial > timeline.completed and stream != timeline.native_handle():
-                marker = timeline.new_marker(False)
-                hardware.call(hardware.backend.wait_for, foreign, marker.event)
+        _hold_back(stream, hardware, timeline, serial)
+
+
+def _hold_back(stream: int | None, hardware: Hardware, timeline: Timeline, serial: int) -> None:
+    """With no stream, the caller waits."""
+    if stream is None:
+        timeline.wait(serial)
+        return
+    foreign = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, stream)
+    with timeline.lock:  # a finished timeline may have given up its queue
+        # The default streams of two devices have one number.
+        is_own = timeline.hardware is hardware
+        if serial > timeline.completed and not (is_own and stream == timeline.native_handle()):
+            timeline.link(foreign, timeline.handle)
 
 
 class _Arrival(Operation):

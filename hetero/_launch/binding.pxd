@@ -2,11 +2,15 @@ cimport cython
 
 from hetero._driver.operation cimport Arguments, Operation
 from hetero._launch.command cimport Command
+from hetero._launch.grid cimport GridRules, Shape
 from hetero._launch.packers cimport Packer
+
+cdef Py_ssize_t _MAX_SHAPES
 
 
 cdef class PreparedLaunch(Operation):
-    cdef object _launcher, _module, size, group
+    cdef Shape shape
+    cdef object _launcher, _module
 
     cpdef enqueue(self, object queue, Arguments arguments)
 
@@ -17,6 +21,8 @@ cdef class Binding:
     cdef readonly Py_ssize_t block_bytes
     cdef bint _wants_pointers
     cdef object _module
+    cdef Py_ssize_t _size_word
+    cdef GridRules _rules
     cdef list _packers
     cdef Packer _first_packer
     cdef dict _launches
@@ -24,8 +30,11 @@ cdef class Binding:
 
     @cython.locals(packer=Packer)
     cdef int pack(self, tuple arguments, Command command) except -1
-    @cython.locals(launch=PreparedLaunch, is_plain=bint)
-    cdef PreparedLaunch prepare(self, size, group, offset, local_bytes, list local)
+    @cython.locals(shape=Shape, launch=PreparedLaunch)
+    cdef PreparedLaunch prepare(self, Command command, size, group, offset, local_bytes)
+    @cython.locals(launch=PreparedLaunch)
+    cdef PreparedLaunch _find_launch(self, Shape shape)
+    cdef PreparedLaunch _prepare_anew(self, Shape shape)
 
 
 cdef class Launchable:
@@ -39,4 +48,3 @@ cpdef Binding binding_for(Launchable kernel, object device)
 
 @cython.locals(packer=Packer, first=Packer)
 cdef Packer _chained(list packers)
-cdef object _key(object extents, str what)

@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from hetero._base.checks import as_count, brief
+from hetero._base.checks import brief
 from hetero._base.errors import ArgumentError, InvalidValueError
 from hetero._contract.records import Handle, KernelInfo, Launcher
 from hetero._contract.signature import Signature
@@ -12,9 +12,9 @@ from hetero._devices.device import Device, hardware_of
 from hetero._driver.handles import OwnedHandle
 from hetero._driver.operation import Arguments, Operation
 from hetero._launch.command import Command
-from hetero._launch.compound import SPARE_BYTES, make_packer
+from hetero._launch.compound import make_packer
 from hetero._launch.conversions import Refusal
-from hetero._launch.grid import as_extents, make_grid
+from hetero._launch.grid import GridRules, Shape
 from hetero._launch.packers import Packer, PointerPacker
 
 _MAX_SHAPES = 256
@@ -23,13 +23,13 @@ _MAX_SHAPES = 256
 class PreparedLaunch(Operation):
     """A kernel in one shape. It holds the module; with an empty range it has no launcher."""
 
-    def __init__(self, launcher: Launcher | None, name: str, module: OwnedHandle) -> None:
+    def __init__(
+        self, launcher: Launcher | None, shape: Shape, name: str, module: OwnedHandle
+    ) -> None:
         Operation.__init__(self, name, "launch", 0 if launcher is None else 1)
+        self.shape = shape
         self._launcher: Any = launcher
         self._module = module
-        # The objects that last asked for this shape; only those that cannot change are noted.
-        self.size: Any = None
-        self.group: Any = None
 
     def enqueue(self, queue: Handle, arguments: Arguments) -> None:
         if arguments.pointers is None:
@@ -73,9 +73,11 @@ class Binding:
         self.info = info
         self.device = device
         self.language = language
-        self.block_bytes = signature.block_size + SPARE_BYTES
+        self.block_bytes = signature.size_offset + 3 * 8
+        self._size_word = signature.size_offset // 8
         self._wants_pointers = info.wants_pointers
         self._module = module
+        self._rules = GridRules(signature, hardware_of(device).info, info)
         self._launches: dict[Any, PreparedLaunch] = {}
         self._last_launch: PreparedLaunch | None = None
         self._packers: list[Packer] = []
@@ -116,57 +118,43 @@ class Binding:
         return f"kernel {self.signature.name!r}, parameter {name} ({parameter.type}),"
 
     def prepare(
-        self, size: Any, group: Any, offset: Any, local_bytes: Any, local: list[int]
+        self, command: Command, size: Any, group: Any, offset: Any, local_bytes: Any
     ) -> PreparedLaunch:
-        if type(local_bytes) is not int:
-            local_bytes = as_count(local_bytes, "local_bytes")
-        is_plain = offset is None and not local_bytes and not local
-        launch = self._last_launch
-        if is_plain and launch is not None and launch.size is size and launch.group is group:
-            return launch
-        key = size = _key(size, "size")
-        if group is not None or not is_plain:
-            group = None if group is None else _key(group, "group")
-            offset = None if offset is None else _key(offset, "offset")
-            key = (size, group, offset, local_bytes, tuple(local))
+        """Checks the range, and writes its size into the block."""
+        shape, launch = command.shape, self._last_launch
+        try:
+            self._rules.read(shape, size, group, offset, local_bytes)
+            if launch is None or not shape.shares_launcher(launch.shape):
+                launch = self._last_launch = self._find_launch(shape)
+        except InvalidValueError as error:
+            raise InvalidValueError(f"kernel {self.signature.name!r}: {error}") from None
+        command.words64[self._size_word] = shape.size.x
+        command.words64[self._size_word + 1] = shape.size.y
+        command.words64[self._size_word + 2] = shape.size.z
+        return launch
+
+    def _find_launch(self, shape: Shape) -> PreparedLaunch:
+        key = shape.key()
         launch = self._launches.get(key)
         if launch is None:
-            launch = self._prepare_anew(size, group, offset, local_bytes, tuple(local))
+            launch = self._prepare_anew(shape.copy())
             if len(self._launches) >= _MAX_SHAPES:
                 self._launches = {}
             self._launches[key] = launch
-        if is_plain:
-            launch.size, launch.group = size, group
-            self._last_launch = launch
         return launch
 
-    def _prepare_anew(
-        self, size: Any, group: Any, offset: Any, local_bytes: int, local: tuple[int, ...]
-    ) -> PreparedLaunch:
-        hardware = hardware_of(self.device)
-        try:
-            if offset is not None and self.language != "opencl":
-                raise InvalidValueError(f"offset is for OpenCL C, and this is {self.language}")
-            if local_bytes and self.language == "opencl":
-                raise InvalidValueError("local_bytes is for CUDA C++: OpenCL C takes Local(count)")
-            if local or local_bytes:
-                self._check_local_memory(local, as_count(local_bytes, "local_bytes"))
-            grid = make_grid(
-                self.signature,
-                hardware.info,
-                self.info.max_group_size,
-                as_extents(size, "size"),
-                None if group is None else as_extents(group, "group"),
-                None if offset is None else as_extents(offset, "offset"),
-                local,
-                local_bytes,
-            )
-            launcher = grid and hardware.call(hardware.backend.launcher, self.info.handle, grid)
-        except InvalidValueError as error:
-            raise InvalidValueError(f"kernel {self.signature.name!r}: {error}") from None
-        return PreparedLaunch(launcher, self.signature.name, self._module)
+    def _prepare_anew(self, shape: Shape) -> PreparedLaunch:
+        if shape.offset.dimensions and self.language != "opencl":
+            raise InvalidValueError(f"offset is for OpenCL C, and this is {self.language}")
+        if shape.local_bytes and self.language == "opencl":
+            raise InvalidValueError("local_bytes is for CUDA C++: OpenCL C takes Local(count)")
+        if shape.local_arguments or shape.local_bytes:
+            self._check_local_memory(shape.local_arguments, shape.local_bytes)
+        hardware, grid = hardware_of(self.device), shape.grid()
+        launcher = grid and hardware.call(hardware.backend.launcher, self.info.handle, grid)
+        return PreparedLaunch(launcher, shape, self.signature.name, self._module)
 
-    def _check_local_memory(self, local: tuple[int, ...], local_bytes: int) -> None:
+    def _check_local_memory(self, local: list[int], local_bytes: int) -> None:
         static, limit = self.info.local_bytes, self.device.local_memory_bytes
         room = f"{self.device.id} has {limit} bytes, of which the kernel itself takes {static}"
         if static + local_bytes > limit:
@@ -191,16 +179,3 @@ def _chained(packers: list[Packer]) -> Any:
     for packer in reversed(packers):
         packer.following, first = first, packer
     return first
-
-
-def _key(extents: Any, what: str) -> Any:
-    """Only exact integers are looked up, since 2.0 and True would find the shapes of 2 and 1."""
-    if type(extents) is int:
-        return extents
-    if type(extents) is tuple and len(extents) <= 3:
-        for extent in extents:
-            if type(extent) is not int:
-                break
-        else:
-            return extents
-    return as_extents(extents, what)

@@ -1,6 +1,7 @@
 cimport cython
 
 from hetero._driver.operation cimport Arguments
+from hetero._launch.grid cimport Shape
 from hetero._memory.allocation cimport Region
 
 
@@ -21,7 +22,7 @@ cdef class Command(Arguments):
     cdef float[::1] reals32
     cdef double[::1] reals64
     cdef Access first, vacant
-    cdef list local_arguments
+    cdef Shape shape
     cdef readonly dict afterwards
     cdef readonly object queue, context, hardware
 

@@ -4,6 +4,7 @@
 from typing import Any
 
 from hetero._driver.operation import Arguments
+from hetero._launch.grid import Shape
 from hetero._memory.allocation import Region
 from hetero._memory.hook import Afterwards
 
@@ -31,7 +32,7 @@ class Command(Arguments):
         self.reals32 = view.cast("f")
         self.reals64 = view.cast("d")
         self.first = self.vacant = Access()  # those before `vacant` are in use
-        self.local_arguments: list[int] = []
+        self.shape = Shape()
         self.afterwards: Afterwards = {}
         self.queue: Any = None
         self.context = context
@@ -58,7 +59,7 @@ class Command(Arguments):
             access = access.following
         self.vacant = self.first
         self.queue = self.pointers = None
-        if self.local_arguments:
-            self.local_arguments = []
+        if self.shape.local_arguments:
+            self.shape.local_arguments = []
         if self.afterwards:
             self.afterwards = {}

@@ -21,9 +21,6 @@ from hetero._launch.conversions import Refusal
 from hetero._launch.dtypes import complex_part, has_layout
 from hetero._launch.packers import IntegerPacker, LocalPacker, Packer, PointerPacker, RealPacker
 
-SPARE_BYTES = 16
-"""Blocks have this much room past the arguments, for `_UnalignedPacker`."""
-
 
 def make_packer(ctype: CType, offset: int, block_size: int) -> Packer:
     if isinstance(ctype, PointerType) and ctype.space == "local":
@@ -51,7 +48,7 @@ class _OpaquePacker(Packer):
 
 
 class _UnalignedPacker(Packer):
-    """A field of a packed struct: written to an aligned spare place, then moved."""
+    """A field of a packed struct: written where the size will go, which is aligned, then moved."""
 
     def __init__(self, ctype: CType, offset: int, block_size: int) -> None:
         super().__init__(ctype, offset)

@@ -6,6 +6,7 @@ from hetero._memory.array cimport Array, is_read_only
 from hetero._launch.command cimport Command
 
 cdef double _FLOAT_OVERFLOW, _INFINITY
+cdef dict _borrowers
 
 
 @cython.final
@@ -49,4 +50,4 @@ cdef class PointerPacker(Packer):
 
     @cython.locals(array=Array, region=Region, allocation=Allocation, address=address_t, writes=bint)
     cpdef pack(self, object value, Command command)
-    cdef int _check_array(self, Array array, bint writes) except -1
+    cdef int _check_array(self, Array array) except -1

@@ -15,9 +15,11 @@ from hetero._launch.dtypes import takes_any_dtype
 from hetero._memory.addresses import find_allocation
 from hetero._memory.allocation import Allocation, Region, allocation_of, whole
 from hetero._memory.array import Array, is_read_only
+from hetero._memory.foreign import borrowers
 
 _FLOAT_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to a float's infinity
 _INFINITY = math.inf
+_borrowers = borrowers
 
 
 class Local:
@@ -114,7 +116,8 @@ class LocalPacker(Packer):
             raise Refusal("local memory is given as hetero.Local(count)")
         pointee = self.ctype.pointee
         # Drivers refuse a size of zero.
-        command.local_arguments.append(max(value.count * (pointee.size if pointee else 1), 1))
+        nbytes = max(value.count * (pointee.size if pointee else 1), 1)
+        command.shape.local_arguments.append(nbytes)
 
 
 class PointerPacker(Packer):
@@ -133,11 +136,14 @@ class PointerPacker(Packer):
             if type(value) is ReadOnly:
                 value, writes = value.array, False
             if type(value) is not Array and type(value) is not int:
-                value = conversions.to_pointer(value, command.queue, command.afterwards)
+                convert = _borrowers.get(type(value)) or conversions.to_pointer
+                value = convert(value, command.queue, command.afterwards)
         if type(value) is Array:
             array = value
-            if array.dtype is not self._accepted or self._multiple or is_read_only(array):
-                self._check_array(array, writes)
+            if array.dtype is not self._accepted or self._multiple:
+                self._check_array(array)
+            if writes and is_read_only(array):
+                raise Refusal("it is read-only: make the pointer const, or pass ReadOnly(array)")
             region: Region = array
             allocation, address = allocation_of(array), array.ptr
         elif value == 0:
@@ -165,15 +171,13 @@ class PointerPacker(Packer):
             command.pointers.append(_pointer(self.offset, address, region, allocation, writes))
         command.words64[self.offset >> 3] = address
 
-    def _check_array(self, array: Array, writes: bool) -> int:
+    def _check_array(self, array: Array) -> int:
         if array.dtype is not self._accepted:
             if not self._any_dtype:
                 conversions.check_dtype(self.ctype.pointee, array.dtype)
             self._accepted = array.dtype
         if self._multiple:
             conversions.check_lanes(self.ctype.pointee, array, self._multiple)
-        if writes and is_read_only(array):
-            raise Refusal("it is read-only: make the pointer const, or pass ReadOnly(array)")
         return 0
 
 

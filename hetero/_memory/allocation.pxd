@@ -5,6 +5,8 @@ from hetero._driver.timeline cimport Timeline
 
 ctypedef uint64_t address_t
 
+cdef Py_ssize_t _FEW_USES
+
 
 @cython.final
 cdef class Use:
@@ -26,10 +28,11 @@ cdef class Allocation:
     cdef Py_ssize_t slot
 
     cpdef drop(self)
-    @cython.locals(use=Use, own=Use, needed=int64_t, count=Py_ssize_t)
-    cdef Use use_for(
-        self, Timeline timeline, address_t start, address_t end, bint writes, bint ordered
-    )
+    @cython.locals(use=Use, own=Use, needed=int64_t, count=Py_ssize_t, overlapping=Py_ssize_t)
+    cdef int note(
+        self, Timeline timeline, int64_t serial, address_t start, address_t end, bint writes,
+        bint ordered,
+    ) except -1
     @cython.locals(use=Use, needed=int64_t)
     cpdef dict conflicts(self, address_t start, address_t end, bint writes)
     @cython.locals(use=Use)
@@ -42,7 +45,7 @@ cpdef Allocation new_allocation(
     object hardware, object dropped,
 )
 
-@cython.locals(use=Use, previous=Use, kept=list, gaps=list)
+@cython.locals(use=Use, previous=Use, kept=list, gaps=list, index=Py_ssize_t)
 cdef list _compacted(list uses, Timeline current)
 
 
@@ -54,7 +57,10 @@ cdef class Region:
 cpdef Allocation allocation_of(Region region)
 cpdef Region whole(Allocation allocation)
 
-@cython.locals(uses=list, end=address_t, use=Use)
+@cython.locals(use=Use, index=Py_ssize_t, is_within=bint)
+cdef int _forget_covered(list uses, Use write) except -1
+
+@cython.locals(uses=list, start=address_t, end=address_t, use=Use)
 cpdef int note_use(
     Region region, bint writes, Timeline timeline, int64_t serial, bint ordered
 ) except -1

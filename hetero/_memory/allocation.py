@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """An allocation, and the record of which queues still use which of its bytes."""
 
 from collections.abc import Callable
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from hetero._devices.device import Device
 
 MAX_USES = 64
+_FEW_USES = 8  # queues that take turns keep their records, instead of making them anew
 
 _DEVICE = MemoryKind.DEVICE
 
@@ -60,14 +62,17 @@ class Allocation:
             steps.append(partial(self._dropped.append, self))
         return in_sequence(*steps)
 
-    def use_for(self, timeline: Timeline, start: int, end: int, writes: bool, ordered: bool) -> Use:
-        """A timeline's record for these bytes, once it follows the uses that conflict."""
-        own = None
+    def note(
+        self, timeline: Timeline, serial: int, start: int, end: int, writes: bool, ordered: bool
+    ) -> int:
+        """`note_use`, for when the uses have to be searched."""
+        own, overlapping = None, 0
         for use in self.uses:
             if use.timeline is timeline:
                 if use.start == start and use.end == end:
                     own = use
             elif ordered and use.start < end and start < use.end:
+                overlapping += 1
                 needed = use.last if writes else use.written
                 if needed > use.timeline.completed:
                     timeline.follow(use.timeline, needed)
@@ -82,7 +87,12 @@ class Allocation:
             own.end = end
             own.last = own.written = 0
             self.uses.append(own)
-        return own
+        own.last = serial
+        if writes:
+            own.written = serial
+            if overlapping > _FEW_USES:
+                _forget_covered(self.uses, own)
+        return 0
 
     def conflicts(self, start: int, end: int, writes: bool) -> dict[Timeline, int]:
         """The last unfinished command on each timeline that such an access must come after.
@@ -189,12 +199,26 @@ def whole(allocation: Allocation) -> Region:
 
 def note_use(region: Region, writes: bool, timeline: Timeline, serial: int, ordered: bool) -> int:
     """Notes a command's use and, if `ordered`, makes it wait for conflicts. Needs the lock."""
-    uses, end = region._allocation.uses, region.ptr + region.nbytes
+    uses, start, end = region._allocation.uses, region.ptr, region.ptr + region.nbytes
     # Usually the same queue has the same bytes again, and there is nothing to search.
-    use = uses[0] if len(uses) == 1 else None
-    if use is None or use.timeline is not timeline or use.start != region.ptr or use.end != end:
-        use = region._allocation.use_for(timeline, region.ptr, end, writes, ordered)
-    use.last = serial
-    if writes:
-        use.written = serial
+    if len(uses) == 1:
+        use = uses[0]
+        if use.timeline is timeline and use.start == start and use.end == end:
+            use.last = serial
+            if writes:
+                use.written = serial
+            return 0
+    return region._allocation.note(timeline, serial, start, end, writes, ordered)
+
+
+def _forget_covered(uses: list[Use], write: Use) -> int:
+    """A write stands for the uses within its bytes that it follows; others need only it."""
+    index = len(uses)
+    while index:
+        index -= 1
+        use = uses[index]
+        is_within = use is not write and write.start <= use.start and use.end <= write.end
+        # A finalizer may have cut in with a command that the write does not follow.
+        if is_within and write.timeline.follows(use.timeline, use.last):
+            del uses[index]
     return 0

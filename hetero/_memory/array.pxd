@@ -1,6 +1,7 @@
 cimport cython
 
-from hetero._memory.allocation cimport Allocation, Region, address_t, allocation_of
+from hetero._memory.allocation cimport Allocation, Region, address_t
+from hetero._memory.views cimport locate
 
 cdef bint _IS_COMPILED
 cdef object _NOTHING
@@ -25,7 +26,10 @@ cdef Array _blank_array(Allocation allocation, tuple shape, object dtype)
 cpdef Array new_array(Allocation allocation, tuple shape, object dtype)
 
 @cython.locals(array=Array)
-cpdef Array borrowed_array(Region region, tuple shape, object dtype, bint read_only, object owner)
+cpdef Array borrowed_array(
+    Allocation allocation, address_t ptr, address_t nbytes, tuple shape, object dtype,
+    bint read_only, object owner,
+)
 
 cpdef bint is_read_only(Array array) noexcept
 cpdef Array first_bytes(Array array, address_t nbytes)

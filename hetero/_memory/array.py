@@ -12,8 +12,9 @@ from hetero._base.kinds import MemoryKind
 from hetero._base.mixed_errors import NotANumberError
 from hetero._base.pickling import Reduced, reduced
 from hetero._memory import printing, views
-from hetero._memory.allocation import Allocation, Region, allocation_of
+from hetero._memory.allocation import Allocation, Region
 from hetero._memory.hook import hook
+from hetero._memory.views import locate
 
 if TYPE_CHECKING:
     from hetero._devices.context import Context
@@ -77,14 +78,14 @@ class Array(Region):
             )
         return self.numpy().item()
 
-    def __int__(self) -> int:
-        return int(self.item())
+    def __int__(self) -> Any:
+        return _as_number(self, int)
 
-    def __float__(self) -> float:
-        return float(self.item())
+    def __float__(self) -> Any:
+        return _as_number(self, float)
 
-    def __complex__(self) -> complex:
-        return complex(self.item())
+    def __complex__(self) -> Any:
+        return _as_number(self, complex)
 
     def __eq__(self, other: object) -> Any:
         return _refuse_comparison(self, other)
@@ -112,7 +113,8 @@ class Array(Region):
 
     def __getitem__(self, index: Any) -> "Array":
         """A view, by integers and one contiguous slice."""
-        return self._view(*views.index(self, index), self.dtype)
+        offset, nbytes, shape = locate(self.shape, self.dtype.itemsize, self.nbytes, index)
+        return self._view(offset, nbytes, shape, self.dtype)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         raise InvalidValueError(
@@ -194,10 +196,18 @@ if not _IS_COMPILED:
     Array.__del__ = property(operator.attrgetter("_on_drop"))  # type: ignore[assignment]
 
 
+def _as_number(array: Array, kind: type) -> Any:
+    value = array.item()
+    try:
+        return kind(value)
+    except TypeError:
+        raise NotANumberError(f"{array.dtype} has no {kind.__name__} value: use item()") from None
+
+
 def _refuse_comparison(array: Array, other: object) -> Any:
     """Arrays compare by identity, which would be a wrong answer where values are meant."""
     both_single = type(other) is Array and other is not array and array.shape == other.shape == ()
-    if both_single or isinstance(other, numbers.Number | np.bool_ | list):
+    if both_single or isinstance(other, numbers.Number | np.bool_ | list | tuple | bytes):
         raise NotANumberError(
             "an Array's values are on its device, and are not compared in place: "
             "compare array.item(), or array.numpy()"
@@ -226,14 +236,20 @@ def new_array(allocation: Allocation, shape: tuple[int, ...], dtype: np.dtype) -
 
 
 def borrowed_array(
-    region: Region, shape: tuple[int, ...], dtype: np.dtype, read_only: bool, owner: Any
+    allocation: Allocation,
+    ptr: int,
+    nbytes: int,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    read_only: bool,
+    owner: Any,
 ) -> Array:
     """An Array that frees nothing, and keeps `owner` alive."""
-    array = _blank_array(allocation_of(region), shape, dtype)
+    array = _blank_array(allocation, shape, dtype)
     array._owner = owner
     array._read_only = read_only
-    array.ptr = region.ptr
-    array.nbytes = region.nbytes
+    array.ptr = ptr
+    array.nbytes = nbytes
     return array
 
 

@@ -1,5 +1,6 @@
 """Recognises other libraries' arrays and addresses, without loading `_interop` for the rest."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hetero._contract.capabilities import Capability
@@ -16,6 +17,9 @@ UNSHARED_ADVICE = "its library does not share its memory: copy it with queue.to_
 
 host_leases: dict[Any, Allocation] = {}
 """Each lease of borrowed memory that the host can reach, and the record of that memory's uses."""
+
+borrowers: dict[type, Callable[..., "Array"]] = {}
+"""`Interop.as_argument` for each type that it reads quickly, for a launch to call at once."""
 
 
 def from_dlpack(obj: Any, *, queue: "Queue | None" = None) -> "Array":

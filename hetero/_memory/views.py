@@ -13,54 +13,67 @@ if TYPE_CHECKING:
     from hetero._memory.array import Array
 
 
-def index(array: "Array", key: Any) -> tuple[int, int, tuple[int, ...]]:
-    """The offset, bytes and shape of `array[key]`."""
-    entries = _one_entry_per_axis(array, key)
-    offset, shape, covers_several = 0, [], False
-    stride = array.nbytes
-    broken = False
-    for entry, extent in zip(entries, array.shape, strict=True):
-        stride //= max(extent, 1)
-        if isinstance(entry, slice):
-            start, length = _span(entry, extent)
+def locate(
+    extents: tuple[int, ...], itemsize: int, nbytes: int, key: Any
+) -> tuple[int, int, tuple[int, ...]]:
+    """The offset, bytes and shape of `array[key]`, from the array's."""
+    entries = _leading_entries(extents, key)
+    offset, stride, part, shape = 0, nbytes, itemsize, []
+    covers_several = broken = False
+    for axis in range(len(extents)):
+        extent = extents[axis]
+        if axis >= len(entries):
+            start, length = 0, extent
+            shape.append(length)
+        elif type(entries[axis]) is slice:
+            start, stop = _span(entries[axis], extents[axis])
+            length = max(stop - start, 0)
             shape.append(length)
         else:
-            start, length = _position(entry, extent), 1
-        broken |= covers_several and length != extent
-        covers_several |= length > 1
+            start, length = _position(entries[axis], extents[axis]), 1
+        broken = broken or (covers_several and length != extent)
+        covers_several = covers_several or length > 1
+        stride //= max(extent, 1)
         offset += start * stride
-    nbytes = math.prod(shape) * array.dtype.itemsize
-    if broken and nbytes:
+        part = part * length if nbytes else 0  # an empty array's other extents may be huge
+    if broken and part:
         raise IndexingError(
-            f"index {brief(key)} of shape {array.shape} is not contiguous: "
+            f"index {brief(key)} of shape {extents} is not contiguous: "
             "only the first axis that keeps several entries may be cut"
         )
-    return min(offset, array.nbytes), nbytes, tuple(shape)
+    return min(offset, nbytes), part, tuple(shape)
 
 
-def _one_entry_per_axis(array: "Array", key: Any) -> list[Any]:
-    entries = list(key) if isinstance(key, tuple) else [key]
-    ellipses = [place for place, entry in enumerate(entries) if entry is Ellipsis]
-    place = ellipses[0] if ellipses else len(entries)
-    missing = array.ndim - len(entries) + bool(ellipses)
-    if missing < 0:
-        raise IndexingError(f"index {brief(key)} has too many entries for shape {array.shape}")
-    entries[place : place + 1] = [slice(None)] * missing
+def _leading_entries(extents: tuple[int, ...], key: Any) -> tuple[Any, ...]:
+    """With the ellipsis spelled out. The axes past these are whole."""
+    entries = tuple(key) if isinstance(key, tuple) else (key,)
+    for place in range(len(entries)):
+        if entries[place] is Ellipsis:
+            whole = (slice(None),) * (len(extents) - len(entries) + 1)
+            entries = entries[:place] + whole + entries[place + 1 :]
+            break
+    if len(entries) > len(extents):
+        raise IndexingError(f"index {brief(key)} has too many entries for shape {extents}")
     return entries
 
 
 def _span(entry: slice, extent: int) -> tuple[int, int]:
+    start = 0 if entry.start is None else entry.start
+    stop = extent if entry.stop is None else entry.stop
+    is_plain = entry.step is None and type(start) is int and type(stop) is int
+    if is_plain and 0 <= start <= stop <= extent:  # which spares the slow `indices`
+        return start, stop
     try:
         start, stop, step = entry.indices(extent)
     except (TypeError, ValueError) as error:
         raise IndexingError(f"cannot use {brief(entry)}: {error}") from None
     if step != 1:
         raise IndexingError(f"views are contiguous, so a slice's step must be 1, not {step}")
-    return start, max(stop - start, 0)
+    return start, stop
 
 
 def _position(entry: Any, extent: int) -> int:
-    if isinstance(entry, bool) or not isinstance(entry, int | np.integer):
+    if isinstance(entry, bool) or not isinstance(entry, (int, np.integer)):
         raise IndexingError(
             f"an Array takes integers and contiguous slices as indices, not {brief(entry)}: "
             "for more, index array.numpy()"

@@ -14,6 +14,7 @@ from hetero._devices.selector import as_device
 from hetero._driver.event import Event, hold_until
 from hetero._memory.array import Array
 from hetero._programs.program import Kernel
+from hetero._queues.adopting import adopt
 from hetero._queues.copy import copy, layout_of, to_device
 from hetero._queues.fill import fill, fill_bytes
 from hetero._queues.graph import Graph, capture, replay
@@ -40,7 +41,8 @@ def submitter_of(queue: _QueueBase) -> Submitter:
 class Queue(_QueueBase):
     """Runs commands in order on `device`, a Device or a selector.
 
-    With `auto_order`, a command also waits for conflicting ones on other queues.
+    With `auto_order`, a command also waits for conflicting ones on other queues. With `stream`,
+    the commands go on that CUDA stream of another library's, and `device` may be left out.
     """
 
     def __init__(
@@ -49,9 +51,13 @@ class Queue(_QueueBase):
         *,
         context: Context | None = None,
         auto_order: bool = True,
+        stream: Any = None,
     ) -> None:
         if context is not None:
             check_type(context, Context, "context")
+        adopted = None
+        if stream is not None:
+            device, adopted = adopt(stream, None if device is None else as_device(device))
         device = context.devices[0] if device is None and context is not None else as_device(device)
         if context is None:
             context = device.platform.default_context
@@ -64,7 +70,7 @@ class Queue(_QueueBase):
             raise InvalidValueError(f"auto_order is True or False, not {brief(auto_order)}")
         driver = hardware_of(device).driver
         driver.run_chores()
-        _QueueBase.__init__(self, Submitter(device, context, auto_order, is_spare=False))
+        _QueueBase.__init__(self, Submitter(device, context, auto_order, False, adopted))
         self._token = driver.token_for(submitter_of(self).timeline.retire)
 
     @property

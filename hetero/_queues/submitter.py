@@ -10,7 +10,7 @@ from hetero._devices.device import Device, handle_of, hardware_of, reserve_of
 from hetero._driver.driver import new_chores, unfinished_chores
 from hetero._driver.operation import Operation
 from hetero._driver.profile import active_profiles, enqueue_timed
-from hetero._driver.timeline import Timeline
+from hetero._driver.timeline import Adopted, Timeline
 from hetero._launch.binding import Launchable, binding_for
 from hetero._launch.command import Command
 from hetero._memory.allocation import Allocation, Region, allocation_of, note_use
@@ -26,13 +26,20 @@ _MAX_PLAIN_FACTOR = 1 << 33
 
 
 class Submitter:
-    def __init__(self, device: Device, context: Context, auto_order: bool, is_spare: bool) -> None:
+    def __init__(
+        self,
+        device: Device,
+        context: Context,
+        auto_order: bool,
+        is_spare: bool,
+        adopted: Adopted | None = None,
+    ) -> None:
         self._is_spare = is_spare  # hetero's own, and not a user's
         self.device = device
         self.context = context
         self.auto_order = auto_order
         self.hardware = hardware_of(device)
-        self.timeline = Timeline(self.hardware, handle_of(device), device.id)
+        self.timeline = Timeline(self.hardware, handle_of(device), device.id, adopted)
         self.recording: Recording | None = None  # while capturing
         self._pools: dict[str, Pool] = {}
         self._spare_command: Command | None = None
@@ -55,7 +62,7 @@ class Submitter:
         try:
             command.queue = self
             binding.pack(arguments, command)
-            launch = binding.prepare(size, group, offset, local_bytes, command.local_arguments)
+            launch = binding.prepare(command, size, group, offset, local_bytes)
             if launch.count:
                 self.submit(launch, command)
                 if command.afterwards:

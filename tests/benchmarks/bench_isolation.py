@@ -1,4 +1,4 @@
-"""A short kernel beside a PyTorch batch job, and the cost of a launch that is given tensors.
+"""A short kernel beside a PyTorch batch job.
 
 The method is that of docs/examples/isolation.py. It needs the GPU to itself.
 """
@@ -7,12 +7,11 @@ import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness import Row, devices, interleave, optional
+from harness import Row, devices, optional
 
 import hetero
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/isolation.py"
-LAUNCHES = 200
 
 
 def high_priority_request(example, torch, cupy):
@@ -55,27 +54,8 @@ def isolation(gpu, example, torch, cupy):
             yield Row(f"Batch step, {job}", gpu.id, *step_times)
 
 
-def tensor_launches(gpu, example, torch):
-    queue = hetero.Queue(gpu)
-    kernel = hetero.Program(example.SCORE, language="cuda").kernel("score")
-    tensors = [torch.zeros(example.ITEMS, device="cuda") for _ in range(2)]
-
-    def loop(arguments):
-        def run():
-            for _ in range(LAUNCHES):
-                queue.launch(kernel, *arguments, size=example.ITEMS, group=example.GROUP)
-
-        return run
-
-    candidates = {"tensors": loop(tensors), "imports": loop([*map(hetero.from_dlpack, tensors)])}
-    times = interleave(candidates, rounds=11, per=LAUNCHES, after=queue.wait)
-    peer = "after from_dlpack"
-    yield Row("Launch given 2 PyTorch tensors", gpu.id, times["tensors"], peer, times["imports"])
-
-
 def run():
     for gpu in devices("cuda")[:1]:
         if torch := optional("torch"):
             example = SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
-            yield from tensor_launches(gpu, example, torch)
             yield from isolation(gpu, example, torch, optional("cupy"))

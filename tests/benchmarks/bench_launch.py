@@ -36,6 +36,11 @@ class Setup:
         for size in range(SIZE, SIZE + 64 * BATCH, 64):
             queue.launch(kernel, z, x, y, 2.0, SIZE, size=size)
 
+    def changing_planes(self):
+        queue, kernel, (z, x, y) = self.queue, self.kernel, self.arrays
+        for width in range(SIZE, SIZE + 32 * BATCH, 32):
+            queue.launch(kernel, z, x, y, 2.0, SIZE, size=(width, 4), group=(32, 4))
+
     def replay(self):
         with self.queue.capture() as graph:
             self.loop(GRAPH)()
@@ -100,8 +105,12 @@ def cuda_rows(setup):
         candidates["CuPy"] = with_cupy
     targets = {"C loop": {"at_most": 1.15}, "cuda.core": {"at_most": 1}, "CuPy": {"at_most": 1}}
     yield from setup.rows("launch", candidates, targets, per=BATCH)
-    changing = {", new size each time": setup.changing_sizes, "C loop": candidates["C loop"]}
-    yield from setup.rows("launch", changing, {"C loop": {}}, per=BATCH)
+    changing = {
+        ", new size each time": setup.changing_sizes,
+        ", new 2-D size each time, with a group": setup.changing_planes,
+        "C loop": candidates["C loop"],
+    }
+    yield from setup.rows("launch", changing, {"C loop": {"at_most": 1.4}}, per=BATCH)
 
     synchronize = ctypes.CDLL("libcuda.so.1").cuStreamSynchronize
     handle = ctypes.c_void_p(queue.native_handle)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero._interop import releasing
 from hetero.conformance._tests.support import assert_equal, late_add, warm_up
 from hetero.conformance._tests.test_dlpack import Tensor
 
@@ -111,6 +112,56 @@ def test_a_tensor_is_held_until_its_work_has_run(torch, on_gpu):
         time.sleep(0.01)
 
 
+def test_a_tensors_memory_is_held_although_its_data_is_replaced(torch, on_gpu):
+    result, tensor = on_gpu.zeros(4, "i4"), torch.full((4,), 5, dtype=torch.int32, device="cuda")
+    late_add(on_gpu, result, tensor, 1, seconds=0.2)
+    address, tensor.data = tensor.data_ptr(), torch.zeros_like(tensor)
+    with_same_size = [torch.zeros_like(tensor) for _ in range(64)]
+    assert address not in [each.data_ptr() for each in with_same_size]
+    assert_equal(result, [6] * 4)
+
+
+def test_a_tensor_that_grows_is_read_anew(torch, on_gpu):
+    tensor = torch.zeros(4, dtype=torch.int32, device="cuda")
+    for count in (4, 1 << 23, 2):
+        late_add(on_gpu, tensor.resize_(count).zero_()[-2:], tensor[-2:], 3, seconds=0)
+        assert (tensor[-2:].tolist(), tensor.sum().item()) == ([3, 3], 6)
+
+
+def test_a_loop_over_fresh_tensors_holds_a_bounded_number(torch, on_gpu, monkeypatch):
+    monkeypatch.setattr(releasing, "_PENDING_SHARE_OF_DEVICE", on_gpu.device.memory_bytes)
+    before, most = torch.cuda.memory_allocated(), 0
+    for _ in range(30):
+        tensor = torch.zeros(1 << 20, dtype=torch.int32, device="cuda")
+        late_add(on_gpu, tensor, tensor, 1, count=1, seconds=0.01)
+        del tensor
+        most = max(most, torch.cuda.memory_allocated() - before)
+    on_gpu.wait()
+    assert most <= 5 * (4 << 20)
+    assert torch.cuda.memory_allocated() <= before
+
+
+def test_an_argument_is_ordered_with_imports_of_its_memory(torch, on_gpu):
+    other, tensor = hetero.Queue(on_gpu.device), torch.zeros(4, dtype=torch.int32, device="cuda")
+    array = hetero.from_dlpack(tensor)
+    late_add(other, array, array, 1, seconds=0.1)
+    late_add(on_gpu, tensor, tensor, 10, seconds=0.1)
+    assert_equal(array, [11] * 4)
+
+
+def test_a_tensor_of_heteros_own_memory_is_ordered_with_its_array(torch, on_gpu):
+    other, array = hetero.Queue(on_gpu.device), on_gpu.zeros(4, "i4")
+    tensor = torch.from_dlpack(array)
+    late_add(other, array, array, 1, seconds=0.1)
+    late_add(on_gpu, tensor, tensor, 10, seconds=0.1)
+    assert_equal(array, [11] * 4)
+
+
+def test_a_negated_view_is_not_copied_without_its_sign(torch, on_gpu):
+    with pytest.raises(hetero.InvalidValueError, match="resolve_neg"):
+        on_gpu.to_device(torch.tensor([1j, 2j]).conj().imag)
+
+
 def test_copies_take_tensors(torch, stream, on_gpu):
     assert_equal(on_gpu.to_device(fives_to_come(torch)), [5] * 4)
     assert_equal(hetero.Queue("cpu").to_device(fives_to_come(torch)), [5] * 4)
@@ -133,6 +184,7 @@ def test_refusals_name_the_remedy(torch, on_gpu):
         (square.bfloat16(), "bfloat16"),
         (square.float().requires_grad_(), "detach"),
         (square.to(torch.complex64).conj(), "conjugate"),
+        (square[0, :1].to(torch.complex64).conj().imag, "negated.*resolve_neg"),
         (square.to_sparse(), "layout"),
         (square.cpu(), "host memory in place.*to_device"),
     ]:
@@ -143,8 +195,11 @@ def test_refusals_name_the_remedy(torch, on_gpu):
     late_add(on_gpu, square[:0], square[1:2, None], 1, count=0, seconds=0)
 
 
-def test_a_subclass_is_ordered_too(torch, stream, on_gpu):
+@pytest.mark.parametrize("kind", ["Parameter", "own"])
+def test_a_subclass_is_ordered_too(torch, stream, on_gpu, kind):
     tensor = torch.nn.Parameter(fives_to_come(torch), requires_grad=False)
+    if kind == "own":
+        tensor = tensor.data.as_subclass(type("Own", (torch.Tensor,), {}))
     late_add(on_gpu, tensor, tensor, 1, seconds=0.1)
     assert not stream.query(), "the host waited"
     assert tensor.sum().item() == 24

@@ -139,3 +139,15 @@ def test_a_finalizer_in_a_cycle_may_use_its_queue_and_imports(device, holder_fir
     gc.collect()
     assert seen == [(True, [1, 7])]
     assert producer() is None
+
+
+def test_queues_that_write_in_turn_do_not_each_follow_all_the_others(device, settled, monkeypatch):
+    backend, waits = hardware_of(device).backend, []
+    array, wait_for = settled.zeros(4, "i4"), backend.wait_for
+    with monkeypatch.context() as busy:
+        busy.setattr(backend, "is_done", lambda event: False)
+        busy.setattr(backend, "wait_for", lambda *pair: (waits.append(pair), wait_for(*pair)))
+        for value in range(200):
+            hetero.Queue(device).fill(array, value)
+    assert 200 <= len(waits) < 200 * 8
+    assert array.numpy().tolist() == [199] * 4

@@ -32,11 +32,16 @@ def test_other_sizes_have_no_single_value(queue, shape, convert):
 @pytest.mark.parametrize("compare", ["eq", "ne", "lt", "le", "gt", "ge"])
 def test_comparing_values_is_refused(queue, compare):
     compare, flags = getattr(operator, compare), queue.zeros(2, "i4")
-    for other in (0, 0.0, False, np.int32(0), np.True_, [0], flags[1]):
+    for other in (0, 0.0, False, np.int32(0), np.True_, [0], (0,), b"a", flags[1]):
         with pytest.raises(hetero.InvalidValueError, match=r"item\(\)"):
             compare(flags[0], other)
     with pytest.raises(hetero.InvalidValueError, match=r"item\(\)"):
         compare(0, flags)
+
+
+def test_a_complex_number_is_no_float(queue):
+    with pytest.raises(hetero.InvalidValueError, match=r"complex64 has no float.*item\(\)"):
+        float(queue.full(1, 1j, "c8"))
 
 
 def test_arrays_are_still_keys_and_members(queue):

@@ -11,8 +11,9 @@ import numpy as np
 
 from hetero._base.checks import as_layout, has_masked_elements
 from hetero._base.mixed_errors import SharingError
-from hetero._interop import dlpack, pytorch
-from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, HOST, Offer, TypeAndId, declined
+from hetero._interop import dlpack, libraries
+from hetero._interop.dlpack import CUDA, DEFAULT_STREAMS, HOST, TypeAndId
+from hetero._interop.offer import Offer, new_offer
 
 
 def locate(obj: Any) -> TypeAndId:
@@ -64,10 +65,13 @@ def _asking() -> Iterator[None]:
     except SharingError:
         raise
     except Exception as error:
-        raise declined(error) from error
+        reason = f"{type(error).__name__}: {error}"
+        raise SharingError(f"its library did not share it ({reason})") from error
 
 
 def _read_capsule(obj: Any, stream: int | None, copy: bool | None) -> Offer:
+    if libraries.is_torchs(obj) and obj.is_neg():  # which PyTorch would share without its sign
+        raise SharingError("it is a negated view: call tensor.resolve_neg() first")
     try:
         capsule = obj.__dlpack__(stream=stream, max_version=dlpack.VERSION, copy=copy)
     except TypeError:  # a producer from before DLPack 1.0
@@ -106,7 +110,9 @@ def _read_cuda_interface(obj: Any) -> Offer:
         dtype = np.lib.format.descr_to_dtype(interface["descr"])
     address, read_only = interface["data"]
     layout = (interface["shape"], interface.get("strides"), dtype)
-    return _offer(address or 0, *layout, read_only, obj)._replace(stream=stream)
+    offer = _offer(address or 0, *layout, read_only, obj)
+    offer.stream = stream
+    return offer
 
 
 def _offer(
@@ -117,8 +123,10 @@ def _offer(
         raise SharingError(f"its dtype {dtype} has a foreign byte order: use queue.to_device")
     if nbytes and not address:
         raise SharingError("it has elements but no memory")
-    steps = None if strides is None else tuple(strides)
-    return Offer(address, extents, native, nbytes, bool(read_only), keep, strides=steps)
+    offer = new_offer(address, nbytes, extents, native, keep)
+    offer.read_only = bool(read_only)
+    offer.strides = None if strides is None else tuple(strides)
+    return offer
 
 
 def _check_contiguous(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> None:
@@ -151,8 +159,8 @@ def is_immutable(obj: object) -> bool:
 
 def current_stream(obj: Any) -> int | None:
     """The CUDA stream on which an array's library will next use it, if the library tells."""
-    if pytorch.is_tensor(obj):
-        return pytorch.current_stream(obj)
+    if libraries.is_torchs(obj):
+        return libraries.torch_stream(obj)
     try:
         return obj.__cuda_array_interface__["stream"] or None
     except Exception:  # a library may raise anything; the caller then waits on the host
