@@ -51,19 +51,22 @@ class Driver:
 
     def _try(self, chores: Chores, patience: int) -> None:
         for _ in range(len(chores)):
-            try:
-                driver, chore = entry = chores.popleft()
-            except IndexError:  # another thread took the rest
-                return
+            taken: list[tuple[Driver, Chore]] = []
             is_finished = False
             try:
+                try:
+                    # One call takes it and notes it, so that Ctrl-C cannot lose it.
+                    taken.extend(map(deque.popleft, [chores]))
+                except IndexError:  # another thread took the rest
+                    return
+                driver, chore = taken[0]
                 is_finished = (driver is self or driver._is_free()) and chore()
             except HeteroError:
                 # The device is lost. Its own users are told; this caller may be using another.
                 is_finished = True
             finally:
                 if not is_finished:
-                    unfinished_chores.append(entry)
+                    unfinished_chores.extend(taken)
                     patience -= 1
             if not patience:
                 return

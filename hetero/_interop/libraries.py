@@ -2,6 +2,7 @@
 """Quick ways to read PyTorch's and CuPy's ordinary GPU arrays. Neither is ever imported here."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,16 +32,15 @@ class _TorchReader(_Reader):
             return None
         try:
             offer = self._read_attributes(obj) if self._table is None else self._table.read(obj)
+            if offer is None:
+                return None
+            offer.keep = obj.untyped_storage()  # since `obj.data` can be replaced
         except (BufferError, RuntimeError):  # it is sparse, say, or has no memory
-            return None
-        if offer is None:
             return None
         if (offer.dtype is _COMPLEX64 or offer.dtype is _COMPLEX128) and obj.is_conj():
             return None
         if offer.nbytes <= 8 and obj.is_neg():  # with more elements, those are not contiguous
             return None
-        if offer.keep is None:
-            offer.keep = obj.untyped_storage()  # since `obj.data` can be replaced
         offer.stream = offer.stream or _DEFAULT_STREAM
         return offer
 
@@ -50,8 +50,7 @@ class _TorchReader(_Reader):
         dtype = _TORCH_DTYPES.get(str(tensor.dtype))
         if dtype is None or not (tensor.is_cuda and is_dense and tensor.is_contiguous()):
             return None
-        shape = tuple(tensor.shape)
-        offer = new_offer(tensor.data_ptr(), tensor.nbytes, shape, dtype, tensor.detach())
+        offer = new_offer(tensor.data_ptr(), tensor.nbytes, tuple(tensor.shape), dtype, None)
         offer.stream, offer.device_id = torch_stream(tensor), tensor.get_device()
         return offer
 
@@ -99,7 +98,9 @@ def _new_reader(tensor_type: type) -> _Reader | None:
     if tensor_type in (getattr(torch, "Tensor", None), parameter) and torch.version.cuda:
         return _TorchReader(tensor_type)
     if tensor_type is getattr(cupy, "ndarray", None) and not cupy.cuda.runtime.is_hip:
-        return _CupyReader(cupy)
+        with suppress(TypeError):  # an older CuPy cannot be asked about a given device
+            cupy.cuda.get_current_stream(-1)
+            return _CupyReader(cupy)
     return None
 
 

@@ -22,6 +22,7 @@ from hetero._queues.submitter import Submitter
 
 _DEVICE = MemoryKind.DEVICE
 _RECENT_RECORDS = 4
+_SMALL_BYTES = SMALL_BYTES
 
 _borrowers = borrowers
 _gathering: dict[Submitter, "Loans"] = {}
@@ -39,6 +40,7 @@ class Loans:
         self._device_id = device_id if device_type == CUDA else None
         self._by_owner: dict[object, Allocation] = {}
         self._records: list[Allocation] = []
+        self._owed: dict[int, int] = {}  # the bytes at each address
         self._bridge: Bridge | None = None
         self._debt = _QueueDebt(queue, self, [self._by_owner])
 
@@ -51,6 +53,8 @@ class Loans:
             record = self._take(offer)
             if record is None:
                 return None
+        if offer.nbytes >= _SMALL_BYTES and offer.nbytes > self._owed.get(offer.address, 0):
+            self._owe(offer)
         bridge = self._bridge
         if bridge is None or bridge.stream != offer.stream:
             assert offer.stream is not None
@@ -63,17 +67,20 @@ class Loans:
         )
 
     def _take(self, offer: Offer) -> Allocation | None:
-        """The record of the allocation that holds a tensor, which is now owed."""
+        """The record of the allocation that holds a tensor, which is now kept."""
         record = find_allocation(offer.address, False)
         if record is None:
             record = self._foreign_record(offer)
         if record is None or record.context is not self._queue.context or not _holds(record, offer):
             return None
-        if offer.nbytes >= SMALL_BYTES:
-            self._debt.releaser.make_room(offer.nbytes, self._queue.device.memory_bytes)
-            self._debt.owe(offer.address, offer.address + offer.nbytes)
         self._by_owner[offer.keep] = record
         return record
+
+    def _owe(self, offer: Offer) -> None:
+        """Each view counts, since the first that comes may be a small part of its owner."""
+        self._debt.releaser.make_room(offer.nbytes, self._queue.device.memory_bytes)
+        self._debt.owe(offer.address, offer.address + offer.nbytes)
+        self._owed[offer.address] = offer.nbytes
 
     def _foreign_record(self, offer: Offer) -> Allocation | None:
         """A record stays true, since we hold a tensor in its allocation."""
@@ -120,8 +127,7 @@ def as_argument(obj: Any, queue: Submitter, afterwards: Afterwards) -> Array:
             _borrowers[type(obj)] = as_argument
         loans = _gathering.get(queue)
         if loans is None:
-            loans = _gathering[queue] = Loans(queue)
-            loans._debt.releaser.watch(loans._debt)
+            loans = _start_gathering(queue)
         array = loans.borrow(offer, afterwards)
         if array is not None:
             return array
@@ -129,6 +135,16 @@ def as_argument(obj: Any, queue: Submitter, afterwards: Afterwards) -> Array:
         return import_argument(obj, queue, afterwards)
     except SharingError as error:
         raise Refusal(str(error)) from error
+
+
+def _start_gathering(queue: Submitter) -> Loans:
+    try:
+        loans = _gathering[queue] = Loans(queue)
+        loans._debt.releaser.watch(loans._debt)
+    except BaseException:  # unwatched, it would hold all the queue's later tensors for good
+        _gathering.pop(queue, None)
+        raise
+    return loans
 
 
 def _holds(record: Allocation, offer: Offer) -> bool:

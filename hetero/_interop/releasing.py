@@ -6,13 +6,13 @@ import time
 import weakref
 from collections import deque
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any
 
 from hetero._base.errors import HeteroError
 from hetero._base.process import native_call
-from hetero._driver.driver import Driver
+from hetero._driver.driver import Driver, new_chores
 from hetero._driver.timeline import Timeline
 
 _POLL_SECONDS = 0.01
@@ -40,7 +40,7 @@ class Debt:
         raise NotImplementedError
 
     def seal(self) -> None:
-        """For a debt that the releaser watches: lets go of its own token."""
+        """For a debt that the releaser watches: lets go of its own token, if it has not yet."""
 
     def owe(self, start: int, end: int) -> None:
         """Counts bytes that their library cannot reuse because of this debt."""
@@ -69,17 +69,19 @@ class Releaser:
     def __init__(self, driver: Driver) -> None:
         self.owed_bytes = 0
         self._driver = driver
-        self._watched: deque[Debt] = deque()
+        self._watched: set[Debt] = set()
         self._ended: deque[Debt] = deque()
         self._pending: dict[Debt, None] = {}  # oldest first
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._is_scheduled = False
+        # No Python code, in which Ctrl-C could leave the flag set with no chore to clear it.
+        self._defer_chore = partial(new_chores.append, (driver, self._chore))
         self._thread: threading.Thread | None = None
 
     def watch(self, debt: Debt) -> None:
         """Seals the debt at the next turn."""
         self._start()
-        self._watched.append(debt)
+        self._watched.add(debt)
         self._wake()
 
     def defer(self, debt: Debt) -> None:
@@ -105,8 +107,9 @@ class Releaser:
 
     def _start(self) -> None:
         if self._thread is None:
-            self._thread = threading.Thread(target=self._serve, name="hetero-leases", daemon=True)
-            self._thread.start()
+            thread = threading.Thread(target=self._serve, name="hetero-leases", daemon=True)
+            thread.start()
+            self._thread = thread
 
     def _wake(self) -> None:
         """Safe in a finalizer, as a SimpleQueue is and a Condition is not."""
@@ -117,7 +120,7 @@ class Releaser:
     def _schedule(self) -> None:
         if not self._is_scheduled:
             self._is_scheduled = True
-            self._driver.defer(self._chore)
+            self._defer_chore()
 
     def _chore(self) -> bool:
         self._is_scheduled = False
@@ -137,9 +140,9 @@ class Releaser:
 
     def _collect(self) -> None:
         """It releases without the lock: a producer's deleter may wait for its device."""
-        with suppress(IndexError):  # another thread may take the last
-            while self._watched:
-                self._watched.popleft().seal()
+        for debt in self._watched.copy():
+            debt.seal()
+            self._watched.discard(debt)  # only now, lest Ctrl-C leave it open and forgotten
         finished = []
         busy: set[Timeline] = set()
         with self._driver.lock:

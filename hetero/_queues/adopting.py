@@ -6,6 +6,7 @@ from typing import Any
 from hetero._base.checks import brief
 from hetero._base.errors import FeatureNotSupportedError, InvalidValueError
 from hetero._contract.records import DLPACK_CUDA
+from hetero._devices.context import Context
 from hetero._devices.device import Device, device_with_handle, hardware_of, is_within
 from hetero._devices.selector import get_devices, select_device
 from hetero._driver.timeline import Adopted
@@ -13,18 +14,22 @@ from hetero._driver.timeline import Adopted
 _DEFAULT_STREAM = 1  # DLPack's number for it, and CUDA's for the legacy stream
 
 
-def adopt(stream: Any, given: Device | None) -> tuple[Device, Adopted]:
+def adopt(stream: Any, given: Device | None, context: Context | None) -> tuple[Device, Adopted]:
     native_handle = _native_handle_of(stream)
-    device = _device_of(stream, native_handle, given)
+    asked = given or (_first_device_with_streams() if context is None else context.devices[0])
+    device = _device_of(stream, native_handle, asked)
+    if given is not None and not is_within(device, given):
+        raise InvalidValueError(f"that stream runs on {device.id}, not on {given.id}")
     hardware = hardware_of(device)
     handle = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, native_handle)
-    return device, Adopted(handle, native_handle, stream)
+    return given or device, Adopted(handle, native_handle, stream)
 
 
 def _native_handle_of(stream: Any) -> int:
     """PyTorch and CuPy had attributes of their own before they had the protocol."""
     handle = stream
-    if protocol := getattr(stream, "__cuda_stream__", None):
+    protocol = getattr(stream, "__cuda_stream__", None)
+    if protocol and not isinstance(stream, type):
         version, handle = protocol() if callable(protocol) else protocol
         if version != 0:
             raise InvalidValueError(f"hetero reads version 0 of __cuda_stream__, not {version}")
@@ -40,9 +45,8 @@ def _native_handle_of(stream: Any) -> int:
     return int(handle) or _DEFAULT_STREAM
 
 
-def _device_of(stream: Any, handle: int, given: Device | None) -> Device:
-    """The device that was given, once it is known to hold the stream, or else the stream's own."""
-    asked = given or _first_device_with_streams()
+def _device_of(stream: Any, handle: int, asked: Device) -> Device:
+    """A default stream that does not say otherwise is that of `asked`'s root."""
     hardware = hardware_of(asked)
     if hardware.dlpack_type != DLPACK_CUDA:
         raise FeatureNotSupportedError(f"a queue on {asked.id} cannot be a CUDA stream")
@@ -57,9 +61,7 @@ def _device_of(stream: Any, handle: int, given: Device | None) -> Device:
         else:
             own = root if hardware_of(root).dlpack_device == (DLPACK_CUDA, number) else None
         if own is not None:
-            if given is not None and not is_within(own, given):
-                raise InvalidValueError(f"that stream runs on {own.id}, not on {given.id}")
-            return given or own
+            return own
     raise InvalidValueError(f"that stream is of no device of {asked.platform.name}")
 
 

@@ -57,7 +57,7 @@ class Queue(_QueueBase):
             check_type(context, Context, "context")
         adopted = None
         if stream is not None:
-            device, adopted = adopt(stream, None if device is None else as_device(device))
+            device, adopted = adopt(stream, None if device is None else as_device(device), context)
         device = context.devices[0] if device is None and context is not None else as_device(device)
         if context is None:
             context = device.platform.default_context

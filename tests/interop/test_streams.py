@@ -138,7 +138,7 @@ def test_a_stream_brings_its_slice(gpu):
         hetero.Queue(context=hetero.Context([low]), stream=sliced)
 
 
-@pytest.mark.parametrize("stream", [True, 1.0, "0", -1, 1 << 64, np.zeros(1), object()])
+@pytest.mark.parametrize("stream", [True, 1.0, "0", -1, 1 << 64, np.zeros(1), hetero.Queue])
 def test_what_is_no_stream_is_refused(stream):
     with pytest.raises(hetero.InvalidValueError, match=r"a stream('s handle|$)"):
         hetero.Queue("cpu", stream=stream)

@@ -128,12 +128,13 @@ def test_a_tensor_that_grows_is_read_anew(torch, on_gpu):
         assert (tensor[-2:].tolist(), tensor.sum().item()) == ([3, 3], 6)
 
 
-def test_a_loop_over_fresh_tensors_holds_a_bounded_number(torch, on_gpu, monkeypatch):
+@pytest.mark.parametrize("first", [slice(None), slice(4)])
+def test_a_loop_over_fresh_tensors_holds_a_bounded_number(torch, on_gpu, monkeypatch, first):
     monkeypatch.setattr(releasing, "_PENDING_SHARE_OF_DEVICE", on_gpu.device.memory_bytes)
     before, most = torch.cuda.memory_allocated(), 0
     for _ in range(30):
         tensor = torch.zeros(1 << 20, dtype=torch.int32, device="cuda")
-        late_add(on_gpu, tensor, tensor, 1, count=1, seconds=0.01)
+        late_add(on_gpu, tensor[first], tensor, 1, count=1, seconds=0.01)
         del tensor
         most = max(most, torch.cuda.memory_allocated() - before)
     on_gpu.wait()
