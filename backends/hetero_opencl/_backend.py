@@ -21,6 +21,7 @@ from hetero_opencl import _api, _discovery, _kernels, _launchers, _modules, _nat
 from hetero_opencl._api import check, keep, translated
 from hetero_opencl._memory import Memory
 from hetero_opencl._platform import Device
+from hetero_opencl._signals import interrupts_kept
 
 _MAX_FILL_BYTES = 1 << 30  # larger fills have failed on NVIDIA's driver
 
@@ -42,7 +43,7 @@ class OpenCLBackend(Backend):
         self._memory = Memory()
 
     def platforms(self) -> Sequence[PlatformInfo | BackendUnavailableError]:
-        with _pocl.roomy_stacks():
+        with _pocl.roomy_stacks(), interrupts_kept():
             found = _discovery.find_platforms()
         for platform in found:
             for info in platform.devices if isinstance(platform, PlatformInfo) else ():

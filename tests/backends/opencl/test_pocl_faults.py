@@ -73,6 +73,24 @@ def test_one_kernel_runs_at_several_sizes_and_offsets_at_once(run_python, pocl):
     succeeds(run_python(MEETING, HETERO_DEVICE=pocl.id, POCL_MAX_PTHREAD_COUNT="8"))
 
 
+def test_a_division_by_zero_is_survived_after_ctrl_c_too(run_python, pocl):
+    script = """
+        import signal
+        import hetero
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        queue = hetero.Queue()
+        divide = hetero.Program("kernel void k(global int *x) { x[1] = x[2] / x[0]; x[2] = 7; }")
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            cells = queue.zeros(3, "i4")
+            queue.launch(divide.kernel("k"), cells, size=1)
+            print(cells.numpy()[2])
+    """
+    result = run_python(script, HETERO_DEVICE=pocl.id)
+    assert (result.returncode, result.stdout) == (0, "7\n"), result.stderr
+
+
 def test_queues_with_one_size_share_one_build(run_python, pocl, tmp_path):
     script = """
         import hetero
