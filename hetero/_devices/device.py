@@ -172,7 +172,9 @@ def device_with_handle(root: Device, handle: Handle) -> Device | None:
     return None
 
 
-def is_within(inner: Device, outer: Device) -> bool:
-    """By compute units, however the two were cut."""
-    start = inner._first_unit - outer._first_unit
-    return inner.root is outer.root and 0 <= start <= outer.compute_units - inner.compute_units
+def same_units_within(inner: Device, outer: Device) -> Device | None:
+    """`outer`, or the slice of it, that has the compute units of `inner`."""
+    start, spare = inner._first_unit - outer._first_unit, outer.compute_units - inner.compute_units
+    if inner.root is not outer.root or not 0 <= start <= spare:
+        return None
+    return outer._slice(start, inner.compute_units) if spare else outer

@@ -58,8 +58,10 @@ class Debt:
                 self.release()
 
     def release(self) -> None:
+        """It may be called again, also by another thread."""
         _unpaid.discard(self)
-        self.releaser.owed_bytes -= self._nbytes
+        nbytes, self._nbytes = self._nbytes, 0
+        self.releaser.owed_bytes -= nbytes
         self.owners = []
 
 
@@ -96,13 +98,11 @@ class Releaser:
         limit = max(device_bytes // _PENDING_SHARE_OF_DEVICE, 2 * nbytes)
         while self.owed_bytes > limit:
             self._collect()
-            with self._driver.lock:
-                # The same tensor may be owed many times over.
-                spans = {span for debt in list(self._pending) for span in debt.spans}
-                if sum(end - start for start, end in spans) <= limit:
-                    return
-                oldest = next(iter(self._pending))
-            for timeline, serial in _awaited(oldest):
+            pending = list(self._pending)
+            spans = {span for debt in pending for span in debt.spans}  # one may be owed many times
+            if sum(end - start for start, end in spans) <= limit:
+                return
+            for timeline, serial in _awaited(pending[0]):
                 timeline.wait(serial)
 
     def _start(self) -> None:
@@ -143,17 +143,14 @@ class Releaser:
         for debt in self._watched.copy():
             debt.seal()
             self._watched.discard(debt)  # only now, lest Ctrl-C leave it open and forgotten
-        finished = []
         busy: set[Timeline] = set()
         with self._driver.lock:
             while self._ended:
                 self._pending[self._ended.popleft()] = None
-            for debt in list(self._pending):
-                if _is_finished(debt, busy) and debt in self._pending:
-                    del self._pending[debt]
-                    finished.append(debt)
+            finished = [debt for debt in list(self._pending) if _is_finished(debt, busy)]
         for debt in finished:
             debt.release()
+            self._pending.pop(debt, None)  # only now, so that no thread's wait returns before it
 
 
 releaser_of = cache(Releaser)

@@ -7,7 +7,7 @@ from hetero._base.checks import brief
 from hetero._base.errors import FeatureNotSupportedError, InvalidValueError
 from hetero._contract.records import DLPACK_CUDA
 from hetero._devices.context import Context
-from hetero._devices.device import Device, device_with_handle, hardware_of, is_within
+from hetero._devices.device import Device, device_with_handle, hardware_of, same_units_within
 from hetero._devices.selector import get_devices, select_device
 from hetero._driver.timeline import Adopted
 
@@ -18,11 +18,15 @@ def adopt(stream: Any, given: Device | None, context: Context | None) -> tuple[D
     native_handle = _native_handle_of(stream)
     asked = given or (_first_device_with_streams() if context is None else context.devices[0])
     device = _device_of(stream, native_handle, asked)
-    if given is not None and not is_within(device, given):
-        raise InvalidValueError(f"that stream runs on {device.id}, not on {given.id}")
+    if given is not None:
+        # Graphs and `device.compute_units` must keep to the stream's own slice.
+        part = same_units_within(device, given)
+        if part is None:
+            raise InvalidValueError(f"that stream runs on {device.id}, not on {given.id}")
+        device = part
     hardware = hardware_of(device)
     handle = hardware.call(hardware.backend.foreign_queue, hardware.info.handle, native_handle)
-    return given or device, Adopted(handle, native_handle, stream)
+    return device, Adopted(handle, native_handle, stream)
 
 
 def _native_handle_of(stream: Any) -> int:

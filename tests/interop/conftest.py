@@ -38,3 +38,22 @@ def on_cpu(device):
     if not hardware_of(device).info.uses_host_memory:
         pytest.skip("the device cannot use host memory in place")
     return hetero.Queue(device)
+
+
+@pytest.fixture(scope="session")
+def torch(library):
+    torch = library("torch")
+    # Loading a kernel waits for the GPU, which would hide a missing wait.
+    torch.cuda._sleep(1)
+    torch.zeros(4, dtype=torch.int32, device="cuda").fill_(1).add_(1).clone().sum().item()
+    return torch
+
+
+@pytest.fixture(params=["default", "side"])
+def stream(request, torch):
+    """PyTorch's current stream."""
+    stream = torch.cuda.Stream() if request.param == "side" else torch.cuda.default_stream()
+    with torch.cuda.stream(stream):
+        torch.zeros(4, dtype=torch.int32, device="cuda").sum().item()
+        yield stream
+    torch.cuda.synchronize()

@@ -15,23 +15,6 @@ from hetero.conformance._tests.support import assert_equal, late_add, warm_up
 BUSY_CYCLES = 200_000_000
 
 
-@pytest.fixture(scope="module")
-def torch(library):
-    torch = library("torch")
-    # Loading a kernel waits for the GPU, which would hide a missing wait.
-    torch.cuda._sleep(1)
-    torch.zeros(4, dtype=torch.int32, device="cuda").fill_(1).sum().item()
-    return torch
-
-
-@pytest.fixture(params=["default", "side"])
-def stream(request, torch):
-    stream = torch.cuda.Stream() if request.param == "side" else torch.cuda.default_stream()
-    with torch.cuda.stream(stream):
-        yield stream
-    torch.cuda.synchronize()
-
-
 def fives_to_come(torch):
     tensor = torch.zeros(4, dtype=torch.int32, device="cuda")
     torch.cuda._sleep(BUSY_CYCLES)
@@ -130,7 +113,7 @@ def test_a_stream_brings_its_slice(gpu):
     inner = high.create_sub_devices(counts=[32])[0]
     sliced = hetero.Queue(high)
     assert hetero.Queue(stream=sliced).device is high
-    assert [hetero.Queue(each, stream=sliced).device for each in (gpu, inner)] == [gpu, inner]
+    assert [hetero.Queue(each, stream=sliced).device for each in (gpu, inner)] == [high, inner]
     for stream in (sliced, hetero.Queue(gpu), 0):
         with pytest.raises(hetero.InvalidValueError, match=r"runs on cuda.*, not on cuda"):
             hetero.Queue(low, stream=stream)

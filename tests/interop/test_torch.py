@@ -15,24 +15,6 @@ pytestmark = pytest.mark.gpu
 BUSY_CYCLES = 200_000_000
 
 
-@pytest.fixture(scope="module")
-def torch(library):
-    torch = library("torch")
-    # Loading a kernel waits for the GPU, which would hide a missing wait.
-    torch.cuda._sleep(1)
-    torch.zeros(4, dtype=torch.int32, device="cuda").fill_(1).add_(1).clone().sum().item()
-    return torch
-
-
-@pytest.fixture(params=["default", "side"])
-def stream(request, torch):
-    stream = torch.cuda.Stream() if request.param == "side" else torch.cuda.default_stream()
-    with torch.cuda.stream(stream):
-        torch.zeros(4, dtype=torch.int32, device="cuda").sum().item()
-        yield stream
-    torch.cuda.synchronize()
-
-
 def fives_to_come(torch):
     tensor = torch.zeros(4, dtype=torch.int32, device="cuda")
     torch.cuda._sleep(BUSY_CYCLES)
