@@ -110,8 +110,11 @@ def build_directly(program: cl.Program, device: cl.Device, options: bytes) -> in
 
 
 def binary_of(program: cl.Program, device: cl.Device) -> bytes:
-    place = program.get_info(cl.program_info.DEVICES).index(device)
-    return bytes(program.get_info(cl.program_info.BINARIES)[place])
+    """The program must have been built for that device alone."""
+    devices = program.get_info(cl.program_info.DEVICES)
+    binaries = program.get_info(cl.program_info.BINARIES)
+    # PoCL 3 lists all the context's devices, but only the one binary.
+    return bytes(binaries[devices.index(device) if len(binaries) > 1 else 0])
 
 
 def status_of(event: int) -> int:

@@ -1,16 +1,17 @@
 """Loads kernels."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from typing import Any
 
 import pyopencl as cl
 
-from hetero.backend import KernelInfo, PointerType, RewrittenKernel, Signature
+from hetero.backend import HeteroError, KernelInfo, PointerType, RewrittenKernel, Signature
 from hetero_opencl import _agreement, _api, _memory, _native, _pocl, _preludes
 from hetero_opencl._modules import Entry, Module
 from hetero_opencl._platform import Device
 from hetero_opencl._pocl_cache import Binaries, Cache, cache_of
-from hetero_opencl._pocl_generic import Generic, Library, generic_of
+from hetero_opencl._pocl_generic import Generic, Library, NoGenericError, generic_of
 from hetero_opencl._ranges import Range
 
 _MAX_EXACT_BINARIES = 2  # enough for any one size, which has a body and a tail
@@ -55,14 +56,20 @@ class Kernel:
         """One that PoCL compiles once for all shapes. Further copies need no build."""
         key = (prelude, copy)
         if key not in self._generic_variants:
-            assert self._cache
-            with _api.translated():
-                generic = self._generic(self._cache, prelude)
-                program, library = generic.load(self.device, self._cache, copy)
-                entry = Entry(program, generic.symbol, RewrittenKernel(generic.symbol))
-                variant = Variant(self.device, self.module.keep(entry), library)
-                self._generic_variants.setdefault(key, variant)
+            try:
+                self._generic_variants.setdefault(key, self._load_generic(prelude, copy))
+            except (HeteroError, cl.Error, OSError) as error:
+                self.can_be_generic = False
+                raise NoGenericError(f"cannot load {self.signature.name}: {error}") from error
         return self._generic_variants[key]
+
+    def _load_generic(self, prelude: str, copy: int) -> Variant:
+        assert self._cache
+        generic = self._generic(self._cache, prelude)
+        options = self._build_info(cl.program_build_info.OPTIONS)
+        program, library = generic.load(self.device, self._cache, options, copy)
+        entry = Entry(program, generic.symbol, RewrittenKernel(generic.symbol))
+        return Variant(self.device, self.module.keep(entry), library)
 
     def _generic(self, cache: Cache, prelude: str) -> Generic:
         def build() -> cl.Kernel:
@@ -94,11 +101,13 @@ class Kernel:
     @cached_property
     def can_be_rebuilt(self) -> bool:
         """Not with OpenCL C 2.0's global variables, of which a variant would have its own."""
+        query = cl.program_build_info
+        is_later = "-cl-std=CL1" not in self._build_info(query.OPTIONS)
+        return not (is_later and self._build_info(query.GLOBAL_VARIABLE_TOTAL_SIZE))
+
+    def _build_info(self, query: int) -> Any:
         with _api.translated():
-            ask = partial(self.variant().entry.native.program.get_build_info, self.device.built_for)
-            query = cl.program_build_info
-            is_later = "-cl-std=CL1" not in ask(query.OPTIONS)
-            return not (is_later and ask(query.GLOBAL_VARIABLE_TOTAL_SIZE))
+            return self.variant().entry.native.program.get_build_info(self.device.built_for, query)
 
 
 def load_kernel(device: Device, module: Module, signature: Signature) -> KernelInfo:

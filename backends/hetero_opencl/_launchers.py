@@ -8,20 +8,28 @@ from hetero_opencl._kernels import Kernel, Variant
 from hetero_opencl._memory import Memory
 from hetero_opencl._plans import Plan, make_plan
 from hetero_opencl._pocl_copies import Copies
+from hetero_opencl._pocl_generic import NoGenericError
 
 
 def make_launcher(kernel: Kernel, grid: Grid, memory: Memory) -> Launcher:
     device = kernel.device
     if not device.is_cpu and max(grid.offset) > _ranges.MAX_OFFSET:
         raise InvalidValueError(f"offset {grid.offset} is past this device's limit of 2**30")
-    plan, copies = make_plan(kernel, grid), device.platform.copies
-    # Here, a build holds up no other thread's launches.
-    variants = [plan.variant_of(prelude, 0) for _, prelude in plan.parts]
-    if device.is_cpu and copies:
+    try:
+        plan, variants = _prepare(kernel, grid)
+    except NoGenericError:  # which the kernel remembers, so the next plan does without
+        plan, variants = _prepare(kernel, grid)
+    if device.is_cpu and (copies := device.platform.copies):
         enqueue = _native.LaunchByQueue(partial(_claim, copies, kernel, grid, memory, plan)).enqueue
     else:
         enqueue = _launch(kernel, grid, memory, plan, variants).enqueue
     return partial(memory.without_frees, enqueue) if kernel.is_told_of_memory else enqueue
+
+
+def _prepare(kernel: Kernel, grid: Grid) -> tuple[Plan, list[Variant]]:
+    """Here, a build holds up no other thread's launches."""
+    plan = make_plan(kernel, grid)
+    return plan, [plan.variant_of(prelude, 0) for _, prelude in plan.parts]
 
 
 def _launch(

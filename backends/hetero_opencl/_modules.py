@@ -113,12 +113,9 @@ class Module:
             return self._entries[-1]
 
     def new_lone_entry(self, name: str, prelude: str) -> Entry:
-        """In a program that has no kernels but those that it needs."""
+        """In a program that has no kernels but those that the front end sees it call."""
         compiled = _compiling.prepare(self._root, self._source, self._macros, frozenset({name}))
-        try:
-            program = _compiling.build(self._root, self._source, compiled, prelude)
-        except BuildError:  # a branch that only the driver takes may call another kernel
-            return self.new_entry(self._root, name, prelude)
+        program = _compiling.build(self._root, self._source, compiled, prelude)
         return self.keep(Entry(program, name, compiled.rewritten.kernels[name]))
 
     def keep(self, entry: Entry) -> Entry:

@@ -59,7 +59,7 @@ def miscounts_running_kernels(platform: cl.Platform) -> bool:
 
 
 def has_known_binaries(platform: cl.Platform) -> bool:
-    """Whether they are laid out as `_pocl_generic` expects."""
+    """Whether it treats a binary with no bitcode as `_pocl_generic` expects."""
     return platform.name == PLATFORM_NAME and 3 <= _release(platform) <= 7
 
 

@@ -7,6 +7,7 @@ where it has no bitcode, so here a binary is changed to unpack into a folder tha
 
 import hashlib
 import os
+import struct
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
+from hetero.backend import BackendError
 from hetero_opencl import _api
 from hetero_opencl._platform import Device
 from hetero_opencl._pocl_cache import Cache, remove_damaged_libraries
@@ -22,6 +24,14 @@ from hetero_opencl._ranges import Range
 
 _FOLDER_BYTES = 41  # the field in a binary's header that says where it unpacks
 _CHECKSUM_BYTES = 32
+_BITCODE = struct.pack("<I", 11) + b"/program.bc"  # a file's name follows its length
+_NO_BITCODE = struct.pack("<I", 11) + b"/not-needed"
+_LAYOUTS = {8: (32, 73), 9: (36, 85), 11: (36, 93)}
+"""For each version of the format: where the folder's name is, and where the bitcode's is."""
+
+
+class NoGenericError(BackendError):
+    """The kernel has to be compiled for each shape after all."""
 
 
 class Generic(NamedTuple):
@@ -31,17 +41,26 @@ class Generic(NamedTuple):
     head: bytes
     rest: bytes
 
-    def load(self, device: Device, cache: Cache, copy: int) -> tuple[cl.Program, "Library"]:
-        """PoCL knows a program by its folder, so a copy needs only another name."""
+    def load(
+        self, device: Device, cache: Cache, options: str, copy: int
+    ) -> tuple[cl.Program, "Library"]:
+        """PoCL knows a program by its folder, so a copy needs only another name.
+
+        It needs the `options` again, to know whether to flush denormals as the kernel runs.
+        """
         digest = hashlib.sha256(self.rest + str(copy).encode()).hexdigest()
         folder = f"hetero-generic/{digest[:24]}"
         cache.require_room(cache.folder)
         remove_damaged_libraries(cache.folder / folder)
         binary = self.head + folder.encode().ljust(_FOLDER_BYTES, b"\0") + self.rest[_FOLDER_BYTES:]
         program = cl.Program(device.context, [device.built_for], [binary])
-        _api.check(_api.build_directly(program, device.built_for, b""), "clBuildProgram")
-        kernel_folder = cache.bitcode_of(program).parent / self.symbol
-        return program, Library(cache, kernel_folder / "0-0-0" / f"{self.symbol}.so")
+        status = _api.build_directly(program, device.built_for, options.encode())
+        _api.check(status, "clBuildProgram")
+        bitcode = cache.bitcode_of(program)
+        if bitcode.parent != cache.folder / folder or bitcode.exists():
+            raise NoGenericError(f"PoCL did not unpack a binary as expected, in {bitcode.parent}")
+        library = bitcode.parent / self.symbol / "0-0-0" / f"{self.symbol}.so"
+        return program, Library(cache, library)
 
 
 class Library:
@@ -85,8 +104,12 @@ def _compile(device: Device, cache: Cache, kernel: cl.Kernel) -> Generic:
     folder = cache.bitcode_of(kernel.program).parent
     remove_damaged_libraries(folder)
     binary = _api.binary_of(kernel.program, device.built_for)
-    start = binary.index(os.fsencode(folder.relative_to(cache.folder)))
-    rest = binary[start:].replace(b"/program.bc", b"/not-needed", 1)
+    version = int.from_bytes(binary[16:20], "little")
+    start, bitcode_at = _LAYOUTS.get(version, (0, 0))
+    name = os.fsencode(os.path.relpath(folder, cache.folder)) + b"\0"
+    if not (binary.startswith(name, start) and binary.startswith(_BITCODE, bitcode_at)):
+        raise NoGenericError(f"PoCL's binary, of version {version}, is not laid out as expected")
+    rest = binary[start:bitcode_at] + _NO_BITCODE + binary[bitcode_at + len(_BITCODE) :]
     return Generic(kernel.function_name, binary[:start], rest)
 
 

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.per_driver
 # `blind` cannot see its range. Neither can see its group.
 SIZES = """
     import math, os, random, shutil, sys, hetero, numpy as np
-    program = hetero.Program('''
+    source = '''
         size_t place(ulong3 size, ulong3 start) {
             size_t at = 0;
             for (int d = 2; d >= 0; d--) at = at * size[d] + get_global_id(d) - start[d];
@@ -26,8 +26,8 @@ SIZES = """
                     && get_global_offset(d) / 7 == start[d] / 7 && get_global_offset(d) == start[d];
             out[place(size, start)] += is_right;
         }
-        __kernel void unused(__global int *out) { *out = 1; }''')
-    kernel, queue = program.kernel(os.environ["KERNEL"]), hetero.Queue()
+        __kernel void unused(__global int *out) { *out = 1; }'''
+    kernel, queue = hetero.Program(source).kernel(os.environ["KERNEL"]), hetero.Queue()
     generator = random.Random(0)
 
     def launch(queue, size, start):
@@ -108,6 +108,17 @@ def test_busy_slices_share_the_one_compile(run):
     assert len(run(script, "seeing", POCL_MAX_PTHREAD_COUNT="8")[1]) <= 3
 
 
+def test_a_platforms_second_device_has_the_one_compile_too(run):
+    script = """
+    second = hetero.Queue(queue.device.platform.devices[-1])
+    assert second.device is not queue.device.platform.devices[0]
+    for size in (100_003, 70_001):
+        check(launch(second, [size], [0]))
+    """
+    libraries = run(script, "seeing", POCL_DEVICES="pthread pthread")[1]
+    assert [library.parent.name for library in libraries] == ["0-0-0"]
+
+
 def test_one_size_is_compiled_for_exactly_and_needs_no_other_build(run):
     programs, libraries = run("\n    check(launch(queue, [1_000_003], [0]))")
     assert len(programs) == 1
@@ -135,6 +146,57 @@ def test_the_cache_may_be_switched_off(run):
         check(any_launch(queue))
     """
     run(script, "seeing", POCL_KERNEL_CACHE="0")
+
+
+def test_a_binary_that_is_not_as_expected_leads_back_to_ordinary_launches(run):
+    script = """
+    from hetero_opencl import _api
+
+    binary_of, asked = _api.binary_of, []
+    changes = [
+        lambda binary: binary[:16] + b"c" + binary[17:],  # a later format
+        lambda binary: binary[:24] + bytes(4) + binary[24:],  # a longer header
+        lambda binary: binary.replace(b"/program.bc", b"/program.ir"),
+        lambda binary: binary.replace(b"/0-0-0/", b"/0-0-9/"),  # no generic library
+        lambda binary: binary[:8] + bytes(8) + binary[16:],  # for another CPU
+    ]
+    for number, change in enumerate(changes):
+        _api.binary_of = lambda *arguments: asked.append(number) or change(binary_of(*arguments))
+        kernel = hetero.Program(f"{source} typedef int apart{number};").kernel("seeing")
+        check(launch(queue, [100_003], [0]), launch(queue, [100_003], [70_000]))
+    assert asked == [0, 1, 2, 3, 4]
+    """
+    run(script, "seeing")
+
+
+def test_so_does_a_folder_that_cannot_be_made(run):
+    run.cache.mkdir()
+    (run.cache / "hetero-generic").touch()
+    run("\n    check(launch(queue, [100_003], [0]))", "seeing")
+
+
+def test_denormals_are_treated_alike_at_every_size(pocl, queue):
+    text = "__kernel void twice(__global float *x) { x[get_global_id(0)] *= 2; }"
+    kernel = hetero.Program(text, options=["-cl-denorms-are-zero"]).kernel("twice")
+    for size in (8, 77, 1000, 4099):
+        x = queue.to_device(np.ones(size, "i4").view("f4"))
+        queue.launch(kernel, x, size=size)
+        assert not x.numpy().view("i4").any()
+
+
+def test_printf_works_at_every_size(run_python, pocl):
+    script = """
+    import hetero
+    queue = hetero.Queue()
+    kernel = hetero.Program('''__kernel void say(void) {
+        if (get_global_id(0) == get_global_size(0) - 1)
+            printf("%s %d,", "of", (int)get_global_id(0));
+    }''').kernel("say")
+    for size in (8, 77, 1000, 4099):
+        queue.launch(kernel, size=size)
+    queue.wait()
+    """
+    assert run_python(script, HETERO_DEVICE=pocl.id).stdout == "of 7,of 76,of 999,of 4098,"
 
 
 def test_arguments_of_every_kind_reach_a_kernel_at_changing_sizes(opencl, queue):
