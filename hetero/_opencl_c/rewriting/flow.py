@@ -172,6 +172,8 @@ class Flow:
                     self._set(value, node, scope)
                 else:
                     self.data[value] |= self._reads(node, scope)
+                    if node.operator.removesuffix("=") in _ROUNDING:
+                        self._plain[value] = set()
                 if scope.kind != "function":
                     self._control[value].add(scope)
                 for each in scope.outwards():

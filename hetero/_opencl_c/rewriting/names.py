@@ -27,12 +27,15 @@ def own_names(describer: Describer, declarations: Iterable[Node]) -> list[str]:
         for identity, function in unit.functions.items()
         if function.attributes.isdisjoint(("kernel", "overloadable"))
     }
-    for function in unit.functions.values() if helpers else ():
+    names.update(helpers.values())
+    for function in unit.functions.values() if names else ():
         for call in function.walk():
-            is_of_helper = call.kind == Kind.CALL and call.target.identity in helpers
-            if is_of_helper and not _fits_exactly(describer, call):
-                del helpers[call.target.identity]  # a built-in of its name may fit better
-    return sorted(names.union(helpers.values()) - {"defined"})  # which no macro can be called
+            if call.kind != Kind.CALL or call.target.name not in names:
+                continue
+            # It may call a built-in that a later declaration hides, or one may fit better.
+            if call.target.identity not in helpers or not _fits_exactly(describer, call):
+                names.remove(call.target.name)
+    return sorted(names - {"defined"})  # which no macro can be called
 
 
 def _fits_exactly(describer: Describer, call: Node) -> bool:

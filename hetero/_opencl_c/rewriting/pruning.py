@@ -15,6 +15,7 @@ from hetero._opencl_c.types import scalar
 
 _DECLARATIONS = (Kind.FUNCTION, Kind.VARIABLE, Kind.TYPEDEF, Kind.STRUCT, Kind.UNION, Kind.ENUM)
 _EXTENSIONS = {"half": "cl_khr_fp16", "double": "cl_khr_fp64"}
+_OPTIONAL_TYPES = (102, 120, 159, 160)  # CXTypeKind's block, pipe, queue_t and reserve_id_t
 
 
 class Pruning:
@@ -47,15 +48,18 @@ class Pruning:
             if node.kind == Kind.ASM or (node.kind == Kind.CALL and self._is_undefined(node)):
                 return False
             has_type = node.kind != Kind.TYPE_NAME and node.kind < Kind.UNEXPOSED_STATEMENT
-            if self.lacking and has_type:
-                used = self.describer.types.of(node)
-                # Any device can point to a half, and give that type a name.
-                is_stored = used.form == "pointer" or node.kind == Kind.TYPEDEF
-                is_free = is_stored and used.innermost == scalar("half")
-                is_literal = node.kind == Kind.FLOAT
-                if used.innermost.name in self.lacking and not is_free and not is_literal:
-                    return False
+            if has_type and not self._has_portable_type(node):
+                return False
         return True
+
+    def _has_portable_type(self, node: Node) -> bool:
+        used = self.describer.types.of(node)
+        if used.form == "other":
+            return libclang.canonical(node.clang_type).kind not in _OPTIONAL_TYPES
+        # Any device can point to a half, and give that type a name.
+        is_stored = used.form == "pointer" or node.kind == Kind.TYPEDEF
+        is_free = is_stored and used.innermost == scalar("half")
+        return used.innermost.name not in self.lacking or is_free or node.kind == Kind.FLOAT
 
     def _is_undefined(self, call: Node) -> bool:
         callee = call.target

@@ -53,6 +53,15 @@ def test_types_and_helpers_can_have_the_names_of_built_ins(queue):
     assert result(queue, hetero.Program(text), "k", None) == 4321
 
 
+def test_a_built_in_can_be_called_before_a_helper_takes_its_name(pocl, queue):
+    text = """
+        int limited(int x) { return clamp(x, 1, 2); }
+        typedef struct { int value; } box;
+        int clamp(box b) { return b.value; }
+        kernel void k(global int *out) { *out = limited(9) + clamp((box){10}); }"""
+    assert result(queue, hetero.Program(text), "k") == 12
+
+
 def test_recursion_that_the_driver_makes_a_loop_runs(queue):
     text = """
         int gcd(int a, int b) { return b ? gcd(b, a % b) : a; }
@@ -127,6 +136,23 @@ def test_a_kernel_that_the_driver_rejects_spares_its_neighbours(queue, capfd, ki
         assert result(queue, program, "other") == 6
     except hetero.BuildError as error:
         assert any(word in error.log for word in ("elsewhere", "qcom_", "half")), error.log
+
+
+def test_pipes_and_blocks_spare_their_neighbours(queue, capfd):
+    plain = "kernel void plain(global int *out) { *out = 5; }"
+    text = """
+        typedef pipe int numbers;
+        int has_one(read_only pipe int in) { int value; return !read_pipe(in, &value); }
+        kernel void piped(global int *out, read_only pipe int in) { *out = has_one(in); }
+        kernel void parent(global int *out) {
+            enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *out = 1; });
+        }"""
+    try:
+        result(queue, hetero.Program(plain, options=["-cl-std=CL2.0"]), "plain")
+    except hetero.BuildError:
+        pytest.skip("the driver has no OpenCL C 2.0")
+    assert result(queue, fresh(text + plain, options=["-cl-std=CL2.0"]), "plain") == 5
+    assert capfd.readouterr() == ("", "")
 
 
 def test_an_error_that_only_the_driver_sees_spares_the_neighbours(queue):

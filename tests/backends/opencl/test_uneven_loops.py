@@ -58,6 +58,8 @@ EVEN = {
     "by_address": "count(&i, two); for (int j = 0; j < i; j++) sum = stage(tile, me, sum, j);",
     "striding": "for (i = me; i < 4 * two; i += 4) sum += two ? total(tile, me, 1) + 6 : 0;",
     "by_row": "for (; i < two + me / 4; i++) sum = stage(tile, me, sum, i);",
+    "by_row_in_steps": """int row = me; row /= 4;
+                          for (; i < two + row; i++) sum = stage(tile, me, sum, i);""",
     "jumping_back": "top: sum = stage(tile, me, sum, i); if (++i < two + me / 4) goto top;",
 }
 HELPERS = """
