@@ -1,5 +1,8 @@
 """The plugin contract: all that a backend imports from hetero. See docs/writing-a-backend.md."""
 
+import hashlib
+from collections.abc import Callable
+
 import pluggy
 
 from hetero._base.errors import (
@@ -47,9 +50,25 @@ from hetero._opencl_c import rewrite as rewrite_opencl_c
 from hetero._opencl_c import translate as translate_opencl_c
 from hetero._opencl_c.rewriting.request import Rewrites, Rewritten, RewrittenKernel
 from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
+from hetero._programs import disk_cache as _disk_cache
 
 hookimpl = pluggy.HookimplMarker("hetero")
 """Marks a plugin's hooks: `hetero_backends()`, and the optional `hetero_driver_is_running()`."""
+
+
+def cached_binary(key: str, build: Callable[[], bytes]) -> bytes:
+    """What `build` gives, kept in the kernel cache. For a backend's own libraries, not programs.
+
+    `key` must name the backend and all that the result depends on. The cache is disposable, so
+    `build` may run again at any time.
+    """
+    name = hashlib.sha256(ascii(("cached_binary", key)).encode()).hexdigest()
+    binary = _disk_cache.load(name)
+    if binary is None:
+        binary = build()
+        _disk_cache.store(name, binary)
+    return binary
+
 
 __all__ = [
     "API_VERSION",
@@ -91,6 +110,7 @@ __all__ = [
     "TranslatedKernel",
     "Translation",
     "VectorType",
+    "cached_binary",
     "describe_opencl_c",
     "flatten_opencl_c",
     "hookimpl",

@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 
 from hetero.backend import (
     OPENCL_C_MACROS,
@@ -33,10 +34,13 @@ class HostBackend(Backend):
     rank = 90
     capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS
 
+    @cached_property
+    def _compiler(self) -> Compiler:
+        return Compiler()
+
     def platforms(self) -> Sequence[PlatformInfo]:
         if sys.platform != "linux":
             raise BackendUnavailableError("it runs on Linux only", "install an OpenCL driver")
-        self._compiler = Compiler()
         cpus = tuple(sorted(os.sched_getaffinity(os.getpid())))
         aspects = {"fp64", "partition", "isolated_partition", "usm_shared", "usm_host"}
         device = DeviceInfo(
@@ -83,10 +87,11 @@ class HostBackend(Backend):
         return event.is_done()
 
     def wait(self, event: Event, seconds: float) -> bool:
-        return event.wait(seconds)
+        return event.wait(seconds) and self.is_done(event)
 
     def drain(self, queue: Queue) -> bool:
-        return queue.drain()
+        # A subclass may have queues or events of its own, which this short cut would go round.
+        return type(self) is HostBackend and queue.drain()
 
     def wait_for(self, queue: Queue, event: Event) -> None:
         queue.wait_for(event)

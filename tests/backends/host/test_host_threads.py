@@ -224,6 +224,42 @@ def test_the_threads_are_built_once_and_not_to_list_devices(run, tmp_path):
     assert builds_after(use) == 3
 
 
+def test_another_librarys_names_do_not_replace_those_of_the_threads(run, tmp_path):
+    source, library = tmp_path / "other.cpp", tmp_path / "other.so"
+    source.write_text('extern "C" int event_status() { return 12; }')
+    subprocess.run([*shlex.split(CXX), "-shared", "-fPIC", source, "-o", library], check=True)
+    run(f"""
+    import ctypes
+
+    ctypes.CDLL({str(library)!r}, ctypes.RTLD_GLOBAL)
+    assert hetero.Queue().full(1, 3, "i4").numpy() == [3]
+    """)
+
+
+def test_a_subclass_may_list_its_own_devices_and_sees_every_wait(run_python):
+    result = run_python(
+        """
+    import hetero
+    from hetero.backend import register
+    from hetero_host import HostBackend
+
+    class Faulty(HostBackend):
+        name = "faulty"
+
+        def platforms(self):
+            return HostBackend().platforms()
+
+        def is_done(self, event):
+            raise hetero.DeviceLostError("it has melted")
+
+    register(Faulty())
+    hetero.Queue("faulty").zeros(1, "i4").numpy()
+    """,
+        HETERO_BACKENDS="faulty",
+    )
+    assert "it has melted" in result.stderr.splitlines()[-1]
+
+
 def test_a_compiler_that_cannot_build_the_threads_is_quoted(host, run_python):
     result = run_python("import hetero; hetero.Queue('host')", CXX=f"{CXX} -lno_such_library")
     assert "could not build the host backend's threads" in result.stderr
