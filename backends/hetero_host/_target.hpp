@@ -10,7 +10,7 @@ extern "C" int printf(const char *, ...);
 
 #define HETERO_FUNCTION static inline
 #define HETERO_CONSTANT static const
-// In the default model, GNU's tools fail to link some products of such a variable and a constant.
+// In the default model, g++ folds a constant index into a 32-bit field, where it may fail to link.
 #define HETERO_LOCAL static thread_local __attribute__((tls_model("global-dynamic")))
 #define HETERO_UNROLL(pragma)
 #if defined(__FMA__) || defined(__aarch64__)

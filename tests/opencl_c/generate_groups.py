@@ -36,13 +36,15 @@ uint agreed(local uint *shared, uint rounds, uint *count) {
 }
 """
 START = f"""
-    local uint shared[{SLOTS}], flag;
     int x = get_local_id(0), y = get_local_id(1), i, j;
     uint me = flat(), group = get_group_id(0) + get_num_groups(0) * get_group_id(1);
     uint u = n, w = group, p = in[me], q = me, own[4] = {{1, me}}, *pointer = &own[n & 3];
     uint2 lanes = (uint2)(me, n);
     Pair pair = {{n, {{me, 2}}}};
     out += (group * SIZE + me) * {OUTPUTS};
+"""
+SHARING = f"""
+    local uint shared[{SLOTS}], flag;
     for (i = me; i < {SLOTS}; i += SIZE) shared[i] = i * n;
     SYNC;
 """
@@ -203,14 +205,15 @@ class Generator:
 
 
 def generate(seed, count):
-    """Kernels k0, k1 and so on. Every third has no barrier past its start."""
+    """Kernels k0, k1 and so on. Every third has no barrier in its body, and k0 has none at all."""
     kernels = []
     for index in range(count):
         generator = Generator(f"{seed} {index}")
         body = generator.block(3, index % 3 > 0, None)
         ending = generator.ending() if index % 2 else ""
+        sharing = SHARING if index else "global const uint *shared = in;"
         kernels.append(
             f"kernel void k{index}(global uint *out, global const uint *in, uint n) {{{START}"
-            f"{body}\n{ending}\n{STORE}\n}}"
+            f"{sharing}{body}\n{ending}\n{STORE}\n}}"
         )
     return PRELUDE + "\n".join(kernels)

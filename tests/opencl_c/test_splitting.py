@@ -4,14 +4,16 @@ HETERO_TEST_SEEDS=100 runs more programs than the usual few.
 """
 
 import os
+import re
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hetero
-from hetero.backend import OPENCL_C_MACROS, Source, Translation, translate_opencl_c
+from hetero.backend import OPENCL_C_MACROS, CppTarget, Source, Translation, translate_opencl_c
 from hetero_host._compiler import Compiler
 
 from .generate_groups import OUTPUTS, SLOTS, generate
@@ -118,6 +120,12 @@ CASES = {
         atomic_xchg(&flag, 0); SYNC; r = s[0];""",
         lambda i: 64 * 5,
     ),
+    "lock_held_into_a_branch": (
+        False,
+        """flag = 0; s[0] = 0; SYNC; while (atomic_xchg(&flag, 1));
+        if (n) { s[0]++; atomic_xchg(&flag, 0); SYNC; } r = s[0];""",
+        lambda i: 64,
+    ),
     "aligned": (
         True,
         "char c[3] __attribute__((aligned(64))) = {i}; SYNC; r = (size_t)c % 64 + c[0];",
@@ -149,6 +157,14 @@ CASES = {
         lambda i: 1 + i % 2,
     ),
     "jumps_back": (False, "again: r += i; SYNC; if (--n) goto again;", lambda i: 5 * i),
+    "far_index_in_a_fiber": (
+        False,
+        """flag = s[i] = n; again: SYNC;
+        if (flag < 0) r = s[i + (1L << 31)]; else r += s[i]; if (--n) goto again;""",
+        lambda i: 25,
+    ),
+    "array_from_itself": (False, "int a[2] = {i, a[0] + n}; r = a[1];", lambda i: i + 5),
+    "struct_from_itself": (False, "struct { int a, b; } p = {i, p.a}; r = p.b;", lambda i: i),
     "switched": (False, "switch (n) { case 5: s[i] = i; SYNC; default: r = s[1]; }", lambda i: 1),
     "read_before_call": (False, "s[i] = 1; r = s[i] + mirror(s, i);", lambda i: 64 - i),
     "call_left_out": (False, "r = n < 0 && mirror(s, i);", lambda i: 0),
@@ -197,9 +213,39 @@ def test_ids_may_wrap_around_within_a_run(queue, build):
     np.testing.assert_array_equal(out.numpy(), expected)
 
 
-def test_typical_kernels_all_split(device):
-    if device.backend != "host":
-        pytest.skip("only the host backend splits kernels")
-    source = Source((Path(__file__).parents[1] / "benchmarks/typical.cl").read_text())
-    kernels = translate_opencl_c(source, OPENCL_C_MACROS, Compiler().target).kernels
+def translated(source):
+    target = CppTarget(prelude="", write_entry=lambda entry: "", split_groups_up_to=1024)
+    return translate_opencl_c(Source(source), OPENCL_C_MACROS, target)
+
+
+def with_body(body):
+    return translated(f"kernel void k(global int *a) {{ int i = get_global_id(0); {body} }}")
+
+
+def test_typical_kernels_all_split():
+    kernels = translated((Path(__file__).parents[1] / "benchmarks/typical.cl").read_text()).kernels
     assert [kernel.is_split for kernel in kernels.values()] == [True] * 18
+
+
+@pytest.mark.parametrize(
+    ("body", "is_independent"),
+    [
+        ("a[i] += 1;", 1),
+        ("a[a[i]] = 1;", 0),
+        ("a[i] = atomic_inc(a);", 0),
+        ("int own[2] = {i, 1}; a[i] = own[i & 1];", 0),
+        ("int2 v = shuffle((int2)(i, 1), (uint2)(i)); a[i] = v.x;", 0),
+        ("if (a[i]) return; barrier(CLK_LOCAL_MEM_FENCE);", 0),
+    ],
+)
+def test_passes_that_share_memory_are_not_called_independent(body, is_independent):
+    assert re.findall(r"HETERO_ITEM_LOOP\((.)\)", with_body(body).text) == [str(is_independent)]
+
+
+def test_kernels_that_would_be_slow_to_plan_are_left_whole():
+    # Each pass over the loop finds one more variable that differs between work-items.
+    names = [f"v{index}" for index in range(250)]
+    shifts = "".join(f"{name} = {after};" for name, after in pairwise([*names, "i"]))
+    delay_line = f"int {' = 0, '.join(names)} = 0; while (a[0]) {{ {shifts} }} a[i] = v0;"
+    for body in (delay_line, "if (i) i++;" * 1001):
+        assert not with_body(body).kernels["k"].is_split

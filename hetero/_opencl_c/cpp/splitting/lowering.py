@@ -124,7 +124,10 @@ class Lowering:
         elif not initializers.is_static(node, kind):
             variable = frame.names[node.identity] = self._declared(node, block)
             if node.initializer:
-                block.steps.append(Evaluate(self._read(node.initializer, block, frame), variable))
+                value = self._read(node.initializer, block, frame)
+                if variable in value.uses and kind.form in ("array", "record"):
+                    raise CannotSplit  # as in `{1, a[0]}`, where a step would store all at once
+                block.steps.append(Evaluate(value, variable))
 
     def _loop(self, node: Node, frame: _Frame) -> Block:
         start, test, step, body = loop_parts(node)

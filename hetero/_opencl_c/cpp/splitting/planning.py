@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
 
-from hetero._opencl_c.cpp.splitting import formulas, lifetimes, parting
+from hetero._opencl_c.cpp.splitting import formulas, lifetimes, parting, waiting
 from hetero._opencl_c.cpp.splitting.shapes import Shapes
 from hetero._opencl_c.cpp.splitting.steps import (
     Block,
@@ -15,10 +15,10 @@ from hetero._opencl_c.cpp.splitting.steps import (
     Loop,
     Step,
     Variable,
-    expressions_in,
 )
 
 _MOST_PARTINGS = 5  # each copies a part of the kernel
+_MOST_STEPS, _MOST_VISITS = 4000, 100_000  # the time grows faster than the kernel does
 
 
 class Parting(Exception):
@@ -35,6 +35,8 @@ def stretches(steps: Sequence[Step], level: Level) -> Iterator[tuple[bool, list[
 
 def plan_for(lowered: Block, parameters: list[Variable]) -> "Plan":
     for _ in range(_MOST_PARTINGS):
+        if lowered.number() > _MOST_STEPS:
+            break
         root = lifetimes.separated(lowered, parameters)
         formulas.extract(root)
         try:
@@ -53,14 +55,15 @@ class Plan:
         for step in self.steps:
             for variable in step.written.union(step.expression.inputs if step.expression else ()):
                 self.mentions[variable].append(step.start)
-        for step in filter(_may_wait, self.steps):
+        for step in filter(waiting.may_wait, self.steps):
             self._keep_together(step)
-        self._has_changed = True
-        while self._has_changed:
+        for _ in range(_MOST_VISITS // len(self.steps)):
             self._has_changed, self.shapes = False, Shapes()
             self._visit(root)
+            self._tidy()
             if not self._has_changed:
-                self._tidy()
+                return
+        raise CannotSplit
 
     def _raise(self, what: Step | Variable, level: Level, cause: Step | None = None) -> None:
         if level > what.level:
@@ -81,7 +84,9 @@ class Plan:
         """A work-item that may have taken a lock gets to its next barrier before another starts."""
         around = takewhile(lambda outer: not outer.has_barrier, self.outwards(step))
         top = [step, *(outer for outer in around if outer is not self.root)][-1]
-        for each in (top, *takewhile(lambda later: not later.has_barrier, self._after(top))):
+        together = [top, *takewhile(lambda later: not later.has_barrier, self._after(top))]
+        waiting.require_nothing_held(together, self.steps[together[-1].end + 1 :])
+        for each in together:
             self._raise(each, Level.ITEM)
 
     def _visit(self, step: Step) -> None:
@@ -192,9 +197,3 @@ class Plan:
             return False
         loop = next((outer for outer in self.outwards(steps[0]) if isinstance(outer, Loop)), None)
         return loop is None or variable.scope.start > loop.start
-
-
-def _may_wait(step: Step) -> bool:
-    if isinstance(step, Loop) and not step.has_barrier:
-        return any(found.communicates for found in expressions_in([step]))
-    return bool(step.expression and step.expression.may_wait)

@@ -175,6 +175,7 @@ class Reader:
         found.communicates |= signals
         found.may_wait |= "printf" in called  # so that a work-item's lines stay together
         found.is_opaque |= has_memory or signals or bool(function)
+        found.is_opaque |= callee.name.startswith("shuffle")  # it indexes a private copy
         found.has_indirect_memory |= has_memory
         found.has_slow_maths |= kind.name == "float" and any(map(_SLOW_MATHS.search, called))
         if any(map(_FOR_EACH_ITEM.search, called)):

@@ -173,7 +173,9 @@ class _Writer:
             lines.append("hetero_item item = corner.moved(run.x + lane, run.y, run.z);")
         self.scope.offsets = {}
         lines += self._body(steps, Level.ITEM)
-        hint = f"HETERO_ITEM_LOOP({int(are_independent(steps, self.plan.shapes))})"
+        notes_returns = any(self.early_returns.intersection(step.walk()) for step in steps)
+        is_independent = not notes_returns and are_independent(steps, self.plan.shapes)
+        hint = f"HETERO_ITEM_LOOP({int(is_independent)})"
         if not self.scope.offsets:
             return braced(f"{hint} for (int lane = 0; lane < run.count; lane++)", lines)
         offsets = [f"slong {name} = {text};" for text, name in self.scope.offsets.items()]
