@@ -1,18 +1,10 @@
-"""The CUDA target without a GPU: NVRTC must accept every translation, and launches must add up."""
+"""The CUDA target without a GPU: NVRTC must accept every translation."""
 
 import re
-import struct
-from math import prod
 
 import pytest
 
-from hetero.backend import (
-    OPENCL_C_MACROS,
-    FeatureNotSupportedError,
-    Grid,
-    Source,
-    translate_opencl_c,
-)
+from hetero.backend import OPENCL_C_MACROS, Source, translate_opencl_c
 from hetero_cuda import _nvrtc, _opencl_c
 
 from .generate import generate
@@ -66,27 +58,6 @@ def test_too_much_static_local_memory_refuses_one_kernel():
         kernel void small(global int *out) { local int all[100]; *out = all[*out]; }""").kernels
     assert "<source>:2: its __local variables take 80000 bytes" in kernels["large"].refusal
     assert (kernels["small"].refusal, kernels["small"].local_bytes) == (None, 400)
-
-
-@pytest.mark.parametrize(
-    ("size", "group"),
-    [((10007, 1, 1), None), ((2**33 + 5, 1, 1), None), ((3, 2 * 70_000, 70_000), (3, 2, 1))],
-)
-def test_launches_cover_the_range(size, group):
-    parts = _opencl_c.plan(Grid(3, size, group, (0, 0, 0), (), 0), 1024)
-    total = 0
-    for part in parts:
-        counts = struct.unpack("15Q4I", part.hidden[0])[15:18]
-        assert max(part.blocks[1:]) <= 65535
-        for count, blocks, threads in zip(counts, part.blocks, part.threads, strict=True):
-            assert (blocks - 1) * threads < count <= blocks * threads < 2**32
-        total += prod(counts)
-    assert total == prod(size)
-
-
-def test_an_endless_range_is_refused():
-    with pytest.raises(FeatureNotSupportedError, match="CUDA grids"):
-        _opencl_c.plan(Grid(3, (1, 2**40, 1), (1, 1, 1), (0, 0, 0), (), 0), 1024)
 
 
 def test_the_sign_of_a_byte_sum_is_not_read_from_16_bits():

@@ -25,6 +25,7 @@ REFUSED = {
     "bits": ("", "*out = bit_reverse(*out);", "bit_reverse"),
     "c11": ("", "atomic_fetch_add((global atomic_int *)out, 1);", "atomic_"),
     "nested": ("", "queue_t q = get_default_queue();", "queue_t"),
+    "reservation": ("", "*out = is_valid_reserve_id(0);", "is_valid_reserve_id"),
     "reserved": ("", "long long wide = *out; *out = wide >> 70;", "long long"),
     "elvis": ("", "*out = *out ?: 2;", "extension"),
     "builtin": ("", "*out = __builtin_bswap32(*out);", "__builtin_bswap32"),
