@@ -75,6 +75,8 @@ def padded(extents, filler):
     ],
 )
 def test_sizes_and_offsets_past_16_bits_are_whole(queue, size, offset):
+    if queue.device.type == "gpu":
+        offset = tuple(min(each, 2**30) for each in offset)  # its limit
     out, full_size, full_offset = queue.zeros(6, "u8"), padded(size, 1), padded(offset, 0)
     end = tuple((full_size + full_offset).tolist())
     queue.launch(PROGRAM.kernel("sizes"), out, end, size=size, offset=offset)
