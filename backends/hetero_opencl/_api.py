@@ -17,6 +17,7 @@ from hetero.backend import (
     InvalidValueError,
     OutOfMemoryError,
 )
+from hetero_opencl._pocl_built_ins import suitable_built_ins
 from hetero_opencl._pocl_cache import cache_of
 
 # The one private name used, for which pyproject.toml bounds the version: this module links to
@@ -101,7 +102,10 @@ def program_of(context: cl.Context, text: str) -> cl.Program:
 def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
     """The status. `Program.build` would add options, a cache and warnings of PyOpenCL's own."""
     run, cache = partial(build_directly, program, device, options), cache_of(device.platform)
-    return run() if cache is None else cache.build(program, device, options, run)
+    if cache is None:
+        return run()
+    with suitable_built_ins(cache.library, device):
+        return cache.build(program, device, options, run)
 
 
 def build_directly(program: cl.Program, device: cl.Device, options: bytes) -> int:

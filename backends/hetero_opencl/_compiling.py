@@ -28,7 +28,7 @@ _TRIAL = """
 import sys, pyopencl as cl
 platform = next(p for p in cl.get_platforms() if p.version == sys.argv[1])
 program = cl.Program(cl.Context(platform.get_devices()[:1]), sys.stdin.buffer.read().decode())
-program.build(sys.argv[2:]).get_info(cl.program_info.BINARIES)
+program.build(sys.argv[2]).get_info(cl.program_info.BINARIES)
 """
 
 
@@ -85,8 +85,7 @@ def build(device: Device, source: Source, compiled: Compiled, prelude: str = "")
         program = cl.Program(device.context, [device.built_for], [compiled.binary])
     else:
         program = _api.program_of(device.context, text)
-    options = " ".join(_options(device, source, compiled.rewritten))
-    if status := _api.build(program, device.built_for, options.encode()):
+    if status := _api.build(program, device.built_for, _options(source, compiled.rewritten)):
         log = program.get_build_info(device.built_for, cl.program_build_info.LOG).strip()
         message = f"{source.name} did not build for {device.native.name.strip()}"
         if status != cl.status_code.BUILD_PROGRAM_FAILURE:
@@ -97,7 +96,7 @@ def build(device: Device, source: Source, compiled: Compiled, prelude: str = "")
 
 def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:
     """Whether another process can compile the kernels. Recursion that LLVM leaves crashes PoCL."""
-    arguments = [device.native.platform.version, *_options(device, source, compiled.rewritten)]
+    arguments = [device.native.platform.version, _options(source, compiled.rewritten).decode()]
     with tempfile.TemporaryDirectory() as cache:  # which a crash may leave damaged
         trial = subprocess.run(
             [sys.executable, "-P", "-c", _TRIAL, *arguments],
@@ -109,7 +108,7 @@ def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:
     return trial.returncode == 0
 
 
-def _options(device: Device, source: Source, rewritten: Rewritten) -> list[str]:
+def _options(source: Source, rewritten: Rewritten) -> bytes:
     # Drivers split their options at spaces, so one that holds a space would become several.
     for option in source.options:
         if not re.fullmatch(r"-[\w=.,+/:-]+", option):
@@ -120,7 +119,7 @@ def _options(device: Device, source: Source, rewritten: Rewritten) -> list[str]:
     # Warnings come from the front end. A driver would print them, with some about what we add.
     if not (rewritten.has_mistake and "-Werror" in options):
         options = [*(option for option in options if option not in ("-w", "-Werror")), "-w"]
-    return [*options, *_pocl.options(device.built_for)]
+    return " ".join(options).encode()
 
 
 def _with_users_lines(log: str, text: str) -> str:

@@ -47,23 +47,6 @@ def prelude(platform_version: str) -> str:
     return "".join(_CONSTANT_AXIS.format(name=name, beyond=beyond[name]) for name in beyond)
 
 
-def options(device: cl.Device) -> list[str]:
-    """On Zen 4 the wheel compiles for Zen 3, yet links built-ins that are made for AVX-512.
-
-    The two pass vectors of 64 bytes in different ways, so a kernel has to have AVX-512 as well.
-    """
-    is_wheel = "PoCL 3.0-rc2" in device.platform.version
-    if not (is_wheel and device.version.endswith("znver3") and _has_avx512(device)):
-        return []
-    features = (f"-target-feature\t+avx512{name}" for name in ("f", "cd", "bw", "dq", "vl"))
-    # PoCL has no option for it. It hands a definition to clang whole, and clang splits it at tabs.
-    return ["\t".join(["-D__hetero_avx512", *features])]
-
-
-def _has_avx512(device: cl.Device) -> bool:
-    return bool(device.native_vector_width_float == 16)
-
-
 def _release(platform: cl.Platform) -> int:
     """0 if it does not say."""
     release = re.search(r"pocl (\d+)\.", platform.version, re.IGNORECASE)

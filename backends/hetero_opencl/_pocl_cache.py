@@ -34,6 +34,7 @@ class Cache:
     """OpenCL has no query for these paths, so two functions that PoCL exports give them."""
 
     def __init__(self, library: ctypes.CDLL) -> None:
+        self.library = library
         self._bitcode_path = library.pocl_cache_program_bc_path
         path = ctypes.create_string_buffer(_PATH_BYTES)
         if library.pocl_cache_tempname(path, None, None) == 0:

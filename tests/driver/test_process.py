@@ -202,7 +202,11 @@ def test_other_libraries_files_are_flushed_under_a_running_kernel(run, device, t
         assert output == "handler\n"
 
 
-def test_files_are_flushed_when_the_handlers_are_skipped_and_a_thread_is_reading(run, tmp_path):
+def test_files_are_flushed_when_the_handlers_are_skipped_and_a_thread_is_reading(
+    run, device, tmp_path
+):
+    if device.type != "cpu":
+        pytest.skip("work on a GPU never makes hetero skip the handlers")
     output = run(
         LONG_KERNEL,
         f"""

@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 
+import numpy as np
 import pyopencl as cl
 import pytest
 
@@ -170,3 +171,15 @@ def test_claims_never_let_unlike_ranges_meet_and_need_few_copies(pocl):
         assert 1 in (len({queue for queue, _ in used}), len({shape for _, shape in used}))
     assert len(users) <= 2 * len(queues)
     assert copies.claim(own.native_handle, "k", Range((0, 0, 0), (640, 1, 1), (64, 1, 1))) == 0
+
+
+@pytest.mark.parametrize("dtype", ["float", "double"])
+def test_built_ins_take_and_give_the_widest_vectors(pocl, dtype):
+    source = """
+        kernel void wide(global T *data) {
+            for (int i = 0; i < 4; i++) vstore16(sin(fmax(vload16(i, data), 9)), i, data);
+        }"""
+    queue, values = hetero.Queue(pocl), np.arange(64, dtype={"float": "f4", "double": "f8"}[dtype])
+    data = queue.to_device(values)
+    queue.launch(hetero.Program(source, defines={"T": dtype}).kernel("wide"), data, size=1)
+    np.testing.assert_allclose(data.numpy(), np.sin(np.maximum(values, 9)), atol=1e-6)
