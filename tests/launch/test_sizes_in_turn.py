@@ -65,6 +65,31 @@ def test_each_launch_runs_its_own_range(queue, name, captured):
         assert row == [np.prod(size), *last, *full, len(size), plane]
 
 
+def test_a_repeated_size_still_follows_all_that_changes(queue):
+    kernel, size, listed, inner = PROGRAM.kernel("blind"), (6, 2), [6, 2], np.array(6)
+    nested = (inner, 2)
+
+    def ends(size, **others):
+        rows = queue.zeros((3, 9), "u8")
+        for row in rows:
+            queue.launch(kernel, row, size=size, **others)
+        return {tuple(row[:3]) for row in rows.numpy().tolist()}
+
+    assert ends(size) == ends(listed) == ends(nested) == {(12, 5, 1)}
+    assert ends(size, offset=(1, 0)) == {(12, 6, 1)}
+    listed[0] = inner[()] = 4
+    assert ends(nested) == ends(listed) == {(8, 3, 1)}
+    assert ends(size) == {(12, 5, 1)}
+    for mistake in [{"group": (4, 1)}, {"local_bytes": 8}]:
+        with pytest.raises(hetero.InvalidValueError, match=next(iter(mistake))):
+            ends(size, **mistake)
+    group = [2, 1]
+    assert ends(size, group=group) == {(12, 5, 1)}
+    group[0] = 4
+    with pytest.raises(hetero.InvalidValueError, match="does not divide"):
+        ends(size, group=group)
+
+
 def test_a_new_size_asks_a_resizable_kernel_for_no_launcher(queue, monkeypatch):
     if queue.device.backend != "cuda":
         pytest.skip("only CUDA's kernels are resizable")
