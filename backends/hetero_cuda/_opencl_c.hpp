@@ -7,6 +7,14 @@
 #define HETERO_UNROLL(pragma) _Pragma(#pragma)
 #define HETERO_FAST_FMA 1
 
+// A debug build, as of any CUDA C++, changes how NVRTC treats struct parameters from then on. For
+// sm_100 and later, 13.5 copies a plain one to the stack. Elsewhere a plain one is the quicker.
+#if __CUDA_ARCH__ >= 1000 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ > 1300
+#define HETERO_IN_PLACE __grid_constant__
+#else
+#define HETERO_IN_PLACE
+#endif
+
 // One launch's part of the range, which is split where a grid cannot hold it. See _launch.py.
 struct hetero_launch {
     unsigned long long first_id[3], first_group[3], size[3], groups[3], offset[3];

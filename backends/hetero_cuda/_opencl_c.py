@@ -63,9 +63,9 @@ def _write_entry(entry: CppEntry) -> str:
         else:
             declared.append(f"{cpp_type} {name}")
             arguments.append(name)
-    # Once a process has made a debug build for sm_100 or later, NVRTC would copy it to the stack.
-    launch = "const __grid_constant__ hetero_launch launch"
-    parameters = ", ".join([*declared, launch, *local_offsets])
+    parameters = ", ".join(
+        [*declared, "const HETERO_IN_PLACE hetero_launch launch", *local_offsets]
+    )
     bounds = ""
     if signature.required_group and prod(signature.required_group) <= MAX_THREADS[0]:
         bounds = f"__launch_bounds__({prod(signature.required_group)}) "

@@ -194,14 +194,15 @@ def test_deep_source_compiles_on_any_thread(nvrtc, run_python):
     assert run_python(script).stdout == "True\n"
 
 
-def test_a_debug_build_for_blackwell_leaves_later_kernels_alone(nvrtc, run_python):
-    script = """
+@pytest.mark.parametrize(("target", "slow"), [("sm_90", b"cvta.param"), ("sm_120", b"st.local")])
+def test_a_debug_build_leaves_later_kernels_alone(nvrtc, run_python, target, slow):
+    script = f"""
         from hetero.backend import Source, translate_opencl_c
         from hetero_cuda import _describe, _nvrtc, _opencl_c
-        _describe.describe(Source("__global__ void other(int) {}", language="cuda"), "sm_120")
-        saxpy = Source("kernel void k(global float *y, float a) { y[get_global_id(0)] += a; }")
-        translation = translate_opencl_c(saxpy, {}, _opencl_c.target())
+        _describe.describe(Source("__global__ void other(int) {{}}", language="cuda"), {target!r})
+        saxpy = Source("kernel void k(global float *y, float a) {{ y[get_global_id(0)] += a; }}")
+        translation = translate_opencl_c(saxpy, {{}}, _opencl_c.target())
         translated = Source(translation.text, options=_opencl_c.nvrtc_options(translation))
-        print(_nvrtc.compile_source(translated, "sm_120").ptx.count(b"st.local"))
+        print(_nvrtc.compile_source(translated, {target!r}).ptx.count({slow!r}))
     """
     assert run_python(script).stdout == "0\n"
