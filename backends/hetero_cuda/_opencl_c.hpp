@@ -7,8 +7,9 @@
 #define HETERO_UNROLL(pragma) _Pragma(#pragma)
 #define HETERO_FAST_FMA 1
 
-// A debug build, as of any CUDA C++, changes how NVRTC treats struct parameters from then on. For
-// sm_100 and later, 13.5 copies a plain one to the stack. Elsewhere a plain one is the quicker.
+// Building CUDA C++ includes a debug build, after which NVRTC treats struct parameters differently.
+// For sm_100 and later, 13.5 then copies a plain one to the stack, as may any after 13.0.
+// Elsewhere a plain one is the quicker.
 #if __CUDA_ARCH__ >= 1000 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ > 1300
 #define HETERO_IN_PLACE __grid_constant__
 #else

@@ -17,7 +17,7 @@ from hetero.backend import (
     InvalidValueError,
     OutOfMemoryError,
 )
-from hetero_opencl._pocl_built_ins import suitable_built_ins
+from hetero_opencl._pocl_built_ins import choose_built_ins
 from hetero_opencl._pocl_cache import cache_of
 
 # The one private name used, for which pyproject.toml bounds the version: this module links to
@@ -101,11 +101,11 @@ def program_of(context: cl.Context, text: str) -> cl.Program:
 
 def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
     """The status. `Program.build` would add options, a cache and warnings of PyOpenCL's own."""
-    run, cache = partial(build_directly, program, device, options), cache_of(device.platform)
+    cache = cache_of(device.platform)
     if cache is None:
-        return run()
-    with suitable_built_ins(cache.library, device):
-        return cache.build(program, device, options, run)
+        return build_directly(program, device, options)
+    options += choose_built_ins(cache, device)
+    return cache.build(program, device, options, partial(build_directly, program, device, options))
 
 
 def build_directly(program: cl.Program, device: cl.Device, options: bytes) -> int:

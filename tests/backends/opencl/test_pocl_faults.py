@@ -183,3 +183,37 @@ def test_built_ins_take_and_give_the_widest_vectors(pocl, dtype):
     data = queue.to_device(values)
     queue.launch(hetero.Program(source, defines={"T": dtype}).kernel("wide"), data, size=1)
     np.testing.assert_allclose(data.numpy(), np.sin(np.maximum(values, 9)), atol=1e-6)
+
+
+# The size of the bitcode tells which built-ins it has. Its bytes hold a random file name.
+LINKING = """
+    import os, pyopencl as cl, hetero
+    from hetero_opencl import _api, _pocl_built_ins, _pocl_cache
+    _pocl_built_ins._is_mismatched = lambda device: os.environ["AS_ZEN4"] == "1"
+    queue = hetero.Queue()
+    native = cl.CommandQueue.from_int_ptr(queue.native_handle)
+    others = cl.Program(native.context, f"kernel void new{os.getpid()}() {{}}").build()
+    program = _api.program_of(native.context, "kernel void k(global float16 *x) { *x = sin(*x); }")
+    assert _api.build(program, native.device, b"") == 0
+    bitcode = _pocl_cache.cache_of(native.device.platform).bitcode_of(program)
+    print(bitcode.stat().st_size)
+    if os.environ["AS_ZEN4"] == "1":
+        bitcode.unlink()
+"""
+
+
+def test_zen4s_built_ins_are_linked_whatever_pocl_has_cached(pocl, run_python, tmp_path):
+    native = cl.CommandQueue.from_int_ptr((queue := hetero.Queue(pocl)).native_handle).device
+    if "PoCL 3.0" not in queue.device.platform.version or native.native_vector_width_float != 16:
+        pytest.skip("needs PoCL's wheel, and a CPU with AVX-512")
+
+    def bitcode_size(as_zen4):
+        variables = {"HETERO_DEVICE": pocl.id, "POCL_CACHE_DIR": str(tmp_path / "pocl")}
+        result = run_python(LINKING, AS_ZEN4=as_zen4, **variables)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    for_avx512, for_avx2 = bitcode_size("0"), bitcode_size("1")
+    assert for_avx2 != for_avx512
+    # Now hetero's first build is cached, so it is PyOpenCL's that loads the built-ins.
+    assert bitcode_size("1") == for_avx2
