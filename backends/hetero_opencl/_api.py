@@ -104,7 +104,7 @@ def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
     cache = cache_of(device.platform)
     if cache is None:
         return build_directly(program, device, options)
-    options += choose_built_ins(cache, device)
+    options += choose_built_ins(cache.library, device)
     return cache.build(program, device, options, partial(build_directly, program, device, options))
 
 

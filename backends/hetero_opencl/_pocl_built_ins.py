@@ -6,15 +6,14 @@ It finds the built-ins from the name of its own library, so that is renamed into
 The name stays, because PoCL loads them once, in whichever build first misses its cache.
 """
 
+import atexit
 import ctypes
-import hashlib
 import os
-from contextlib import suppress
+import shutil
+import tempfile
 from pathlib import Path
 
 import pyopencl as cl
-
-from hetero_opencl._pocl_cache import Cache
 
 _DATA = "../../pocl_binary_distribution/.libs/share/pocl"  # from the library's folder
 _BUILT_INS = "kernel-x86_64-unknown-linux-gnu-{}.bc"
@@ -27,25 +26,18 @@ class _LinkMap(ctypes.Structure):
     _fields_ = (("address", ctypes.c_size_t), ("name", ctypes.c_char_p))
 
 
-def choose_built_ins(cache: Cache, device: cl.Device) -> bytes:
+def choose_built_ins(library: ctypes.CDLL, device: cl.Device) -> bytes:
     """Returns options to add, which keep a build apart from cached ones with other built-ins."""
-    library = Path(cache.library._name)
-    data = library.parent / _DATA
-    if not (_is_mismatched(device) and data.is_dir()):
+    original = Path(library._name)
+    if not (_is_mismatched(device) and (original.parent / _DATA).is_dir()):
         return b""
-    install = hashlib.sha256(os.fsencode(library)).hexdigest()[:32]
-    folder = cache.folder / "hetero-built-ins" / install / "pyopencl" / ".libs"
-    links = {
-        folder / library.name: library,
-        folder / _DATA / "include": data / "include",
-        folder / _DATA / _BUILT_INS.format("avx512"): data / _BUILT_INS.format("avx2"),
-    }
-    for link, target in links.items():
-        if not link.is_symlink():  # asked at each build, as the cache may have been cleared
-            cache.require_room(link.parent)
-            with suppress(FileExistsError):
-                link.symlink_to(target)
-    _rename(cache.library, folder / library.name)
+    libc, found = ctypes.CDLL(None), ctypes.POINTER(_LinkMap)()
+    libc.dlinfo(ctypes.c_void_p(library._handle), _RTLD_DI_LINKMAP, ctypes.byref(found))
+    current = Path(os.fsdecode(found.contents.name))  # which `dladdr` gives
+    if current == original or not current.exists():  # systems clear out old temporary files
+        # No name is freed, since another thread may be reading it.
+        libc.strdup.restype = ctypes.c_void_p
+        found.contents.name = libc.strdup(os.fsencode(_stand_in_for(original)))
     return b" -DHETERO_AVX2_BUILT_INS"
 
 
@@ -53,10 +45,18 @@ def _is_mismatched(device: cl.Device) -> bool:
     return bool(device.native_vector_width_float == 16 and device.version.endswith("znver3"))
 
 
-def _rename(library: ctypes.CDLL, path: Path) -> None:
-    """Changes what `dladdr` says. No name is freed, since another thread may be reading it."""
-    libc, found, name = ctypes.CDLL(None), ctypes.POINTER(_LinkMap)(), os.fsencode(path)
-    libc.dlinfo(ctypes.c_void_p(library._handle), _RTLD_DI_LINKMAP, ctypes.byref(found))
-    if found.contents.name != name:
-        libc.strdup.restype = ctypes.c_void_p
-        found.contents.name = libc.strdup(name)
+def _stand_in_for(library: Path) -> Path:
+    scratch = tempfile.mkdtemp(prefix="hetero-")
+    atexit.register(_remove, scratch, os.getpid())
+    folder, data = Path(scratch, "pyopencl", ".libs"), library.parent / _DATA
+    for each in (folder, folder / _DATA):
+        each.mkdir(parents=True)
+    (folder / _DATA / "include").symlink_to(data / "include")
+    (folder / _DATA / _BUILT_INS.format("avx512")).symlink_to(data / _BUILT_INS.format("avx2"))
+    (folder / library.name).symlink_to(library)
+    return folder / library.name
+
+
+def _remove(scratch: str, owner: int) -> None:
+    if os.getpid() == owner:  # not a forked child
+        shutil.rmtree(scratch, ignore_errors=True)
