@@ -16,6 +16,13 @@ FORMAT_1 = Path(__file__).with_name("format_1")
 """Written by the release d808035."""
 
 
+def sample_path(name):
+    path = FORMAT_1 / f"{name}.pickle"
+    if np.lib.NumpyVersion(np.__version__).major < 2 and b"numpy._core" in path.read_bytes():
+        pytest.skip("NumPy 1 cannot open an array that NumPy 2 pickled")
+    return path
+
+
 class OwnProgram(hetero.Program):
     def __getstate__(self):
         return super().__getstate__(), self.note
@@ -30,7 +37,7 @@ def load(request):
     """Opens a sample; for the current format, it is then stored and opened again."""
 
     def load(name):
-        value = pickle.loads((FORMAT_1 / f"{name}.pickle").read_bytes())
+        value = pickle.loads(sample_path(name).read_bytes())
         return value if request.param == "format 1" else pickle.loads(pickle.dumps(value))
 
     return load
@@ -102,9 +109,7 @@ def test_classes_and_functions(load):
 
 @pytest.mark.parametrize("name", ["array", "program", "local", "errors", "names"])
 def test_a_process_that_has_not_imported_hetero_opens_them(run_python, name):
-    result = run_python(
-        f"import pickle; pickle.load(open({str(FORMAT_1 / name)!r} + '.pickle', 'rb'))"
-    )
+    result = run_python(f"import pickle; pickle.load(open({str(sample_path(name))!r}, 'rb'))")
     assert (result.returncode, result.stderr) == (0, "")
 
 
@@ -116,10 +121,10 @@ def names_in(stored):
     return {name for name in found if name.startswith("hetero")}
 
 
-@pytest.mark.parametrize("sample", sorted(FORMAT_1.glob("*.pickle")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("sample", sorted(path.stem for path in FORMAT_1.glob("*.pickle")))
 def test_a_new_pickle_names_only_the_entry_point_and_public_names(sample):
-    value = pickle.loads(sample.read_bytes())
-    if sample.stem == "names":  # a compiled class keeps the name of its own module
+    value = pickle.loads(sample_path(sample).read_bytes())
+    if sample == "names":  # a compiled class keeps the name of its own module
         value = [
             each for each in value if each not in (hetero.Array, hetero.Local, hetero.ReadOnly)
         ]
