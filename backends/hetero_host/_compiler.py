@@ -26,6 +26,8 @@ MAX_GROUP_SIZE = 1024
 _PRELUDE = ("_target.hpp", "_maths.hpp", "_float_maths.hpp")
 _FLAGS = ["-std=c++20", "-O3", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv"]
 _FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
+# GCC's loop distribution can put the reads of a vector's components ahead of the vector's store.
+_GCC_FLAGS = ["-fno-tree-loop-distribution", "-fno-tree-loop-distribute-patterns"]
 _LOCAL_ATOMICS = ("add", "xchg", "min", "max", "and", "or", "xor")
 _OVERRIDES = {
     "atomic_add": "hetero_fetch_add",
@@ -54,6 +56,8 @@ class Compiler:
             reason = f"{self.command[0]} does not compile C++20: {probe.stderr.strip()[:200]}"
             raise BackendUnavailableError(reason, _FIX)
         self.command += tuning
+        if "__clang__" not in probe.stdout:
+            self.command += _GCC_FLAGS
         if "__AVX512F__" in probe.stdout:
             self.command.append("-mprefer-vector-width=512")
         self.version = f"{Path(self.command[0]).name} {version[1]}"

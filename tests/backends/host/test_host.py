@@ -2,6 +2,7 @@
 
 import ast
 import os
+import platform
 from pathlib import Path
 
 import numpy as np
@@ -161,6 +162,40 @@ def test_a_missing_compiler_is_a_reason_with_a_fix(host, run_python, compiler, r
     result = run_python(script, CXX=compiler, HETERO_BACKENDS="host")
     assert reason in result.stdout, result.stderr
     assert "set CXX" in result.stdout
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the tuning is one for x86-64")
+def test_a_vector_kept_across_a_barrier_is_stored_before_it_is_read(host, run_python):
+    """With AVX-512 and this tuning, g++ 12's loop distribution swaps the two."""
+    script = """
+    import numpy as np
+    import hetero
+
+    program = hetero.Program('''
+        __kernel void mix_up(__global long8 *out, __global const char16 *a,
+                             __global const int16 *b, __global const long16 *c) {
+            size_t i = get_global_id(0);
+            char16 x = a[i]; int16 y = b[i]; long16 z = c[i];
+            long8 r = convert_long8(y.s9fb64943 % (y.s6fe8102c & 63 | 1));
+            r.s67542301 = z.sd8efb2a3 >> z.s670837b5;
+            out[2 * i] = r;
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[2 * i + 1] = convert_long8(x.lo + x.hi) + convert_long8(y.lo + y.hi) + z.lo + z.hi;
+        }''')
+    queue = hetero.Queue("host")
+    z = np.random.default_rng(0).integers(2**62, size=(64, 16))
+    out = queue.zeros((64, 16), "i8")
+    inputs = [queue.to_device(z.astype(dtype)) for dtype in ("i1", "i4", "i8")]
+    queue.launch(program.kernel("mix_up"), out, *inputs, size=64, group=1)
+
+    def lanes(values, names):
+        return values[:, [int(name, 16) for name in names]]
+
+    expected = lanes(z, "d8efb2a3") >> (lanes(z, "670837b5") & 63)
+    np.testing.assert_array_equal(lanes(out.numpy(), "67542301"), expected)
+    """
+    result = run_python(script, CXX=f"{os.environ.get('CXX') or 'c++'} -mtune=znver3")
+    assert result.returncode == 0, result.stderr
 
 
 def test_cxx_may_hold_options_and_is_part_of_the_cache_key(host, run_python):
