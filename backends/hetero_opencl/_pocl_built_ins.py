@@ -6,14 +6,17 @@ It finds the built-ins from the name of its own library, so that is renamed into
 The name stays, because PoCL loads them once, in whichever build first misses its cache.
 """
 
-import atexit
 import ctypes
+import hashlib
 import os
-import shutil
+import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pyopencl as cl
+
+from hetero.backend import BackendUnavailableError
 
 _DATA = "../../pocl_binary_distribution/.libs/share/pocl"  # from the library's folder
 _BUILT_INS = "kernel-x86_64-unknown-linux-gnu-{}.bc"
@@ -31,13 +34,13 @@ def choose_built_ins(library: ctypes.CDLL, device: cl.Device) -> bytes:
     original = Path(library._name)
     if not (_is_mismatched(device) and (original.parent / _DATA).is_dir()):
         return b""
+    name = os.fsencode(_stand_in_for(original))  # at each build: systems clear out temporary files
     libc, found = ctypes.CDLL(None), ctypes.POINTER(_LinkMap)()
     libc.dlinfo(ctypes.c_void_p(library._handle), _RTLD_DI_LINKMAP, ctypes.byref(found))
-    current = Path(os.fsdecode(found.contents.name))  # which `dladdr` gives
-    if current == original or not current.exists():  # systems clear out old temporary files
+    if found.contents.name != name:  # which `dladdr` gives
         # No name is freed, since another thread may be reading it.
         libc.strdup.restype = ctypes.c_void_p
-        found.contents.name = libc.strdup(os.fsencode(_stand_in_for(original)))
+        found.contents.name = libc.strdup(name)
     return b" -DHETERO_AVX2_BUILT_INS"
 
 
@@ -46,17 +49,30 @@ def _is_mismatched(device: cl.Device) -> bool:
 
 
 def _stand_in_for(library: Path) -> Path:
-    scratch = tempfile.mkdtemp(prefix="hetero-")
-    atexit.register(_remove, scratch, os.getpid())
-    folder, data = Path(scratch, "pyopencl", ".libs"), library.parent / _DATA
-    for each in (folder, folder / _DATA):
-        each.mkdir(parents=True)
-    (folder / _DATA / "include").symlink_to(data / "include")
-    (folder / _DATA / _BUILT_INS.format("avx512")).symlink_to(data / _BUILT_INS.format("avx2"))
-    (folder / library.name).symlink_to(library)
+    """Links that all of a user's processes share, so that none has to clean up as it ends."""
+    root = Path(tempfile.gettempdir(), f"hetero-built-ins-{os.getuid()}")
+    install = hashlib.sha256(os.fsencode(library)).hexdigest()[:32]
+    folder, data = root / install / "pyopencl" / ".libs", library.parent / _DATA
+    links = {
+        folder / library.name: library,
+        folder / _DATA / "include": data / "include",
+        folder / _DATA / _BUILT_INS.format("avx512"): data / _BUILT_INS.format("avx2"),
+    }
+    try:
+        _make_private(root)
+        for link, target in links.items():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                link.symlink_to(target)
+    except OSError as error:
+        reason = f"cannot link PoCL's built-ins in {root}: {error}"
+        raise BackendUnavailableError(reason, "set TMPDIR to a folder of your own") from error
     return folder / library.name
 
 
-def _remove(scratch: str, owner: int) -> None:
-    if os.getpid() == owner:  # not a forked child
-        shutil.rmtree(scratch, ignore_errors=True)
+def _make_private(folder: Path) -> None:
+    """PoCL runs the code that it finds there, so nobody else may write to it."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError("other users can write there")
