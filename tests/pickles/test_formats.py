@@ -54,10 +54,13 @@ def test_programs_and_kernels(load, queue):
     for kernel in (program.kernel("scale"), load("kernel")):
         queue.launch(kernel, values, size=2)
     assert values.numpy().tolist() == [18, 18]
-    records = queue.to_device(load("records"))
-    queue.launch(program.kernel("weigh"), records, size=2)
-    assert records.numpy().tolist() == [(2.5, 7), (3.5, 8)]
     assert load("cuda_program").language == "cuda"
+
+
+def test_records(load, queue):
+    records = queue.to_device(load("records"))
+    queue.launch(load("program").kernel("weigh"), records, size=2)
+    assert records.numpy().tolist() == [(2.5, 7), (3.5, 8)]
 
 
 @pytest.mark.parametrize(

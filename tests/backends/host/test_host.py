@@ -2,7 +2,6 @@
 
 import ast
 import os
-import platform
 from pathlib import Path
 
 import numpy as np
@@ -164,9 +163,10 @@ def test_a_missing_compiler_is_a_reason_with_a_fix(host, run_python, compiler, r
     assert "set CXX" in result.stdout
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the tuning is one for x86-64")
 def test_a_vector_kept_across_a_barrier_is_stored_before_it_is_read(host, run_python):
     """With AVX-512 and this tuning, g++ 12's loop distribution swaps the two."""
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("the fault shows only with AVX-512")
     script = """
     import numpy as np
     import hetero
