@@ -50,29 +50,30 @@ def _is_mismatched(device: cl.Device) -> bool:
 
 def _stand_in_for(library: Path) -> Path:
     """Links that all of a user's processes share, so that none has to clean up as it ends."""
-    root = Path(tempfile.gettempdir(), f"hetero-built-ins-{os.getuid()}")
-    install = hashlib.sha256(os.fsencode(library)).hexdigest()[:32]
-    folder, data = root / install / "pyopencl" / ".libs", library.parent / _DATA
+    data = library.parent / _DATA
     links = {
-        folder / library.name: library,
-        folder / _DATA / "include": data / "include",
-        folder / _DATA / _BUILT_INS.format("avx512"): data / _BUILT_INS.format("avx2"),
+        library.name: library,
+        f"{_DATA}/include": data / "include",
+        f"{_DATA}/{_BUILT_INS.format('avx512')}": data / _BUILT_INS.format("avx2"),
     }
+    digest = hashlib.sha256(repr(links).encode()).hexdigest()[:32]
     try:
-        _make_private(root)
-        for link, target in links.items():
-            link.parent.mkdir(parents=True, exist_ok=True)
+        folder = _private_folder() / digest / "pyopencl" / ".libs"
+        for name, target in links.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError):
-                link.symlink_to(target)
+                (folder / name).symlink_to(target)
     except OSError as error:
-        reason = f"cannot link PoCL's built-ins in {root}: {error}"
+        reason = f"cannot link PoCL's built-ins: {error}"
         raise BackendUnavailableError(reason, "set TMPDIR to a folder of your own") from error
     return folder / library.name
 
 
-def _make_private(folder: Path) -> None:
+def _private_folder() -> Path:
     """PoCL runs the code that it finds there, so nobody else may write to it."""
+    folder = Path(tempfile.gettempdir(), f"hetero-built-ins-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     if found.st_uid != os.getuid() or found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        raise PermissionError("other users can write there")
+        raise PermissionError(f"other users can write to {folder}")
+    return folder

@@ -1,11 +1,15 @@
 """The links through which PoCL's wheel finds other built-ins on Zen 4."""
 
+import ctypes
+import os
+import subprocess
 import tempfile
 
 import pytest
 
 from hetero.backend import BackendUnavailableError
-from hetero_opencl._pocl_built_ins import _stand_in_for
+from hetero_opencl import _pocl_built_ins
+from hetero_opencl._pocl_built_ins import _DATA, _stand_in_for, choose_built_ins
 
 
 @pytest.fixture
@@ -38,13 +42,17 @@ def test_each_install_has_one_set_of_links(temporary, library, tmp_path):
     assert stand_in.readlink() == library
 
 
-def test_any_link_that_was_cleared_out_comes_back(temporary, library):
-    _stand_in_for(library)
+def test_a_build_restores_any_link_that_was_cleared_out(temporary, library, monkeypatch):
+    (library.parent / _DATA).mkdir(parents=True)
+    subprocess.run(["gcc", "-shared", "-x", "c", os.devnull, "-o", library], check=True)
+    loaded = ctypes.CDLL(str(library))
+    monkeypatch.setattr(_pocl_built_ins, "_is_mismatched", lambda device: True)
+    choose_built_ins(loaded, None)
     links = links_in(temporary)
     assert len(links) == 3
     for link in links:
         link.unlink()
-        _stand_in_for(library)
+        choose_built_ins(loaded, None)
         assert links_in(temporary) == links
 
 
@@ -53,6 +61,13 @@ def test_a_folder_that_others_can_write_to_is_refused(temporary, library):
     (root,) = temporary.iterdir()
     root.chmod(0o777)
     with pytest.raises(BackendUnavailableError, match=r"other users can write.*set TMPDIR"):
+        _stand_in_for(library)
+
+
+def test_a_folder_of_another_user_is_refused(temporary, library, monkeypatch):
+    someone_else = os.getuid() + 1
+    monkeypatch.setattr(os, "getuid", lambda: someone_else)
+    with pytest.raises(BackendUnavailableError, match="other users can write"):
         _stand_in_for(library)
 
 
