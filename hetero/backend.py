@@ -24,6 +24,8 @@ from hetero._contract.records import (
     ForeignMemory,
     Grid,
     Handle,
+    ImageInfo,
+    ImageLayout,
     KernelInfo,
     Launcher,
     PlatformInfo,
@@ -32,10 +34,12 @@ from hetero._contract.records import (
 from hetero._contract.signature import (
     ArrayType,
     CType,
+    ImageType,
     Interface,
     OpaqueType,
     Parameter,
     PointerType,
+    SamplerType,
     ScalarType,
     Signature,
     StructField,
@@ -43,7 +47,8 @@ from hetero._contract.signature import (
     VectorType,
 )
 from hetero._contract.source import Source
-from hetero._opencl_c import MACROS as OPENCL_C_MACROS
+from hetero._opencl_c import IMAGE_MACROS as OPENCL_C_IMAGE_MACROS
+from hetero._opencl_c import PORTABLE_MACROS as OPENCL_C_MACROS
 from hetero._opencl_c import describe as describe_opencl_c
 from hetero._opencl_c import flatten as flatten_opencl_c
 from hetero._opencl_c import rewrite as rewrite_opencl_c
@@ -72,6 +77,7 @@ def cached_binary(key: str, build: Callable[[], bytes]) -> bytes:
 
 __all__ = [
     "API_VERSION",
+    "OPENCL_C_IMAGE_MACROS",
     "OPENCL_C_MACROS",
     "ArrayType",
     "Backend",
@@ -89,6 +95,9 @@ __all__ = [
     "Grid",
     "Handle",
     "HeteroError",
+    "ImageInfo",
+    "ImageLayout",
+    "ImageType",
     "Interface",
     "InvalidValueError",
     "KernelInfo",
@@ -102,6 +111,7 @@ __all__ = [
     "Rewrites",
     "Rewritten",
     "RewrittenKernel",
+    "SamplerType",
     "ScalarType",
     "Signature",
     "Source",

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from hetero.backend import (
-    OPENCL_C_MACROS,
     Backend,
     BackendError,
     BackendUnavailableError,
@@ -23,7 +22,7 @@ from hetero.backend import (
     Signature,
     Source,
 )
-from hetero_cuda import _native, _nvrtc
+from hetero_cuda import _native, _nvrtc, _opencl_c
 from hetero_cuda._describe import describe
 from hetero_cuda._device import Gpu, Slice
 from hetero_cuda._driver import bindings, call, current, start
@@ -224,7 +223,7 @@ def _compiler(target: str) -> str:
 
 
 def _device_info(gpu: Gpu) -> DeviceInfo:
-    aspects = {"fp64"}
+    aspects = set(_opencl_c.ASPECTS)
     if len(gpu.groups) > 1:
         aspects.add("partition")
         # Under the Multi-Process Service, the driver may give a slice more SMs than it asked for.
@@ -248,7 +247,7 @@ def _device_info(gpu: Gpu) -> DeviceInfo:
         compiler=_compiler(_target(gpu)),
         aspects=frozenset(aspects),
         partition_granularity=gpu.granularity,
-        macros=OPENCL_C_MACROS,
+        macros=_opencl_c.MACROS,
         dlpack_device=(_DLPACK_CUDA, gpu.ordinal),
         cuda_ordinal=gpu.ordinal,  # for plugins that build on this one and read it
     )

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from hetero.backend import (
-    OPENCL_C_MACROS,
     BuildError,
     InvalidValueError,
     KernelInfo,
@@ -29,7 +28,7 @@ _PREFERRED_THREADS = 256
 def build(source: Source, target: str) -> bytes:
     """A line of JSON that gives each kernel's symbol, then the code."""
     if source.language == "opencl":
-        translation = translate_opencl_c(source, OPENCL_C_MACROS, _opencl_c.target())
+        translation = translate_opencl_c(source, _opencl_c.MACROS, _opencl_c.target())
         options = _opencl_c.nvrtc_options(translation)
         compiled = compile_source(Source(translation.text, source.name, options=options), target)
         return translation.pack(compiled.cubin or compiled.ptx)

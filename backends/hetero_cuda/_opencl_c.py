@@ -4,10 +4,15 @@ from functools import cache
 from math import prod
 from pathlib import Path
 
-from hetero.backend import CppEntry, CppTarget, Translation
+from hetero.backend import OPENCL_C_IMAGE_MACROS, OPENCL_C_MACROS, CppEntry, CppTarget, Translation
 from hetero_cuda._planning import MAX_THREADS
 
+MACROS = {**OPENCL_C_MACROS, **OPENCL_C_IMAGE_MACROS}
+ASPECTS = frozenset({"fp64", "image"})
+"""Those of the language."""
+
 _OVERRIDES = {
+    "sample_image": "hetero_texture_sampling",
     **{name: f"::{name}" for name in ("rsqrt", "sinpi", "cospi", "cbrt", "exp10")},
     **{f"native_{name}(float)": f"__{name}f" for name in ("sin", "cos", "tan", "exp", "exp10")},
     **{f"native_{name}(float)": f"__{name}f" for name in ("log", "log2", "log10")},
@@ -40,6 +45,7 @@ def target() -> CppTarget:
         write_entry=_write_entry,
         overrides=_OVERRIDES,
         max_static_local_bytes=48 << 10,
+        image_prelude=Path(__file__).with_name("_images.hpp").read_text(),
     )
 
 

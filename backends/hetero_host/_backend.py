@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from hetero.backend import (
-    OPENCL_C_MACROS,
     Backend,
     BackendUnavailableError,
     Capability,
@@ -21,7 +20,7 @@ from hetero.backend import (
     Signature,
     Source,
 )
-from hetero_host._compiler import LOCAL_MEMORY_BYTES, MAX_GROUP_SIZE, Compiler
+from hetero_host._compiler import ASPECTS, LOCAL_MEMORY_BYTES, MACROS, MAX_GROUP_SIZE, Compiler
 from hetero_host._kernel import Kernel, Module, Schedule, libc
 from hetero_host._threads import Event, Queue
 
@@ -42,7 +41,7 @@ class HostBackend(Backend):
         if sys.platform != "linux":
             raise BackendUnavailableError("it runs on Linux only", "install an OpenCL driver")
         cpus = tuple(sorted(os.sched_getaffinity(os.getpid())))
-        aspects = {"fp64", "partition", "isolated_partition", "usm_shared", "usm_host"}
+        aspects = {*ASPECTS, "partition", "isolated_partition", "usm_shared", "usm_host"}
         device = DeviceInfo(
             handle=cpus,
             name=f"{platform.machine()} CPU",
@@ -53,7 +52,7 @@ class HostBackend(Backend):
             local_memory_bytes=LOCAL_MEMORY_BYTES,
             compiler=self._compiler.identity,
             aspects=frozenset(aspects),
-            macros=OPENCL_C_MACROS,
+            macros=MACROS,
             uses_host_memory=True,
         )
         return [PlatformInfo("Host", [device], self._compiler.version)]

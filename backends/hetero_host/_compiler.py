@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from hetero.backend import (
+    OPENCL_C_IMAGE_MACROS,
     OPENCL_C_MACROS,
     BackendUnavailableError,
     BuildError,
@@ -22,6 +23,9 @@ from hetero.backend import (
 
 LOCAL_MEMORY_BYTES = 256 << 10
 MAX_GROUP_SIZE = 1024
+MACROS = {**OPENCL_C_MACROS, **OPENCL_C_IMAGE_MACROS}
+ASPECTS = frozenset({"fp64", "image"})
+"""Those of the language."""
 
 _PRELUDE = ("_target.hpp", "_maths.hpp", "_float_maths.hpp")
 _FLAGS = ["-std=c++20", "-O3", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv"]
@@ -67,13 +71,14 @@ class Compiler:
             overrides=_OVERRIDES,
             max_static_local_bytes=LOCAL_MEMORY_BYTES,
             split_groups_up_to=MAX_GROUP_SIZE,
+            image_prelude=Path(__file__).with_name("_images.hpp").read_text(),
         )
         inputs = [self.command, probe.stdout, self.target.prelude, Path(__file__).read_text()]
         self.identity = f"{self.version} {hashlib.sha256(repr(inputs).encode()).hexdigest()}"
 
     def compile(self, source: Source) -> bytes:
         """The translation's table of kernels, a line of their stack sizes, and the library."""
-        translation = translate_opencl_c(source, OPENCL_C_MACROS, self.target)
+        translation = translate_opencl_c(source, MACROS, self.target)
         fusing = "-ffp-contract=fast" if translation.relaxed_math else "-ffp-contract=off"
         # At exit, a TemporaryDirectory would vanish under a daemon thread's compiler.
         folder = Path(tempfile.mkdtemp(prefix="hetero-host-"))

@@ -3,7 +3,7 @@
 import pyopencl as cl
 
 from hetero.backend import BackendUnavailableError, DeviceInfo, PlatformInfo
-from hetero_opencl import _api, _pocl
+from hetero_opencl import _api, _images, _pocl
 from hetero_opencl._platform import Device, Platform, svm_capabilities
 
 _INSTALL_A_DRIVER = "install one, such as PoCL: apt install pocl-opencl-icd"
@@ -61,6 +61,10 @@ def _describe_device(device: Device) -> DeviceInfo:
     native, fine_grained = device.native, device.platform.is_fine_grained
     extensions = native.extensions.split()
     aspects = {name for name in ("fp64", "fp16") if f"cl_khr_{name}" in extensions}
+    macros = dict.fromkeys(filter(str.isidentifier, extensions), "1")
+    if native.image_support:
+        aspects.add("image")
+        macros["__IMAGE_SUPPORT__"] = "1"
     if fine_grained:
         aspects |= {"usm_shared", "usm_host"}
     if device.units > 1 and cl.device_partition_property.BY_COUNTS in native.partition_properties:
@@ -80,7 +84,8 @@ def _describe_device(device: Device) -> DeviceInfo:
         max_argument_bytes=native.max_parameter_size,
         compiler=f"{native.platform.version} {native.version} {native.driver_version}",
         aspects=frozenset(aspects),
-        macros=dict.fromkeys(filter(str.isidentifier, extensions), "1"),
+        macros=macros,
+        max_image_sizes=_images.largest_sizes(native) if native.image_support else {},
         uses_host_memory=device.is_cpu and fine_grained,
     )
 

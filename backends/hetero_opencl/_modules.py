@@ -13,7 +13,7 @@ from hetero_opencl import _api, _compiling
 from hetero_opencl._compiling import Compiled
 from hetero_opencl._platform import Device
 
-_NEEDS_REFUSED = "it uses data that needs an image, a sampler or double, which the device lacks"
+_NEEDS_REFUSED = "it uses data that needs double, which the device lacks"
 
 
 def compile_source(device: Device, source: Source, macros: Mapping[str, str]) -> bytes:

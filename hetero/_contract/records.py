@@ -16,6 +16,22 @@ With `KernelInfo.wants_pointers`, a third argument lists a `Pointer` for each th
 
 DLPACK_CUDA = 2
 
+CHANNEL_TYPES = {
+    ("int8", True): 0x10D0,
+    ("int16", True): 0x10D1,
+    ("uint8", True): 0x10D2,
+    ("uint16", True): 0x10D3,
+    ("int8", False): 0x10D7,
+    ("int16", False): 0x10D8,
+    ("int32", False): 0x10D9,
+    ("uint8", False): 0x10DA,
+    ("uint16", False): 0x10DB,
+    ("uint32", False): 0x10DC,
+    ("float16", False): 0x10DD,
+    ("float32", False): 0x10DE,
+}
+"""OpenCL's number for each dtype that an image can have, normalised or not."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
@@ -49,6 +65,8 @@ class DeviceInfo:
     """Where `dlpack_device` is None, this stands for `(2, cuda_ordinal)`."""
     max_allocation_bytes: int | None = None
     """The most that one allocation may take, where the driver has such a limit."""
+    max_image_sizes: Mapping[str, tuple[int, int, int]] = field(default_factory=dict)
+    """With the aspect `image`, the largest `ImageLayout.size` for each `type_name`."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +111,46 @@ class Grid(NamedTuple):
     """The bytes for each `__local` parameter, in order."""
     local_bytes: int
     """Dynamic local memory, for languages other than OpenCL C."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageLayout:
+    """An image's size and format, already checked.
+
+    `size` is the width, height and depth, padded with ones. The layers of a `layered` image come
+    after its last dimension, and do not count among `dimensions`.
+    """
+
+    dimensions: int
+    layered: bool
+    size: tuple[int, int, int]
+    channels: int
+    dtype: str
+    """NumPy's name for one channel, such as "uint8"."""
+    normalized: bool
+    texel_bytes: int
+
+    @property
+    def type_name(self) -> str:
+        """Its type in OpenCL C, such as "image2d_array_t"."""
+        return f"image{self.dimensions}d{'_array' * self.layered}_t"
+
+    @property
+    def channel_type(self) -> int:
+        """What `get_image_channel_data_type` gives."""
+        return CHANNEL_TYPES[self.dtype, self.normalized]
+
+    @property
+    def nbytes(self) -> int:
+        return self.size[0] * self.size[1] * self.size[2] * self.texel_bytes
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    """A new image. `argument` is what a block holds for it: at most 128 bytes, aligned to 8."""
+
+    handle: Handle
+    argument: bytes
 
 
 class ForeignMemory(NamedTuple):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+IMAGE_ARGUMENT_BYTES = 128
+
 
 @dataclass(frozen=True)
 class CType:
@@ -65,12 +67,36 @@ class PointerType(CType):
 
 @dataclass(frozen=True)
 class OpaqueType(CType):
-    """A type that Python values cannot be packed into; `reason` says why, as in "is an image".
+    """A type that Python values cannot be packed into; `reason` says why, as in "is incomplete".
 
     A pointer to one takes memory of any dtype. The size of an incomplete type is 0.
     """
 
     reason: str
+
+
+@dataclass(frozen=True)
+class ImageType(OpaqueType):
+    """A parameter that takes an Image. The block has its `ImageInfo.argument` there.
+
+    `name` is the bare type, such as "image2d_t". `builtins` are those that the kernel calls on it.
+    """
+
+    name: str
+    access: Literal["read_only", "write_only", "read_write"]
+    builtins: frozenset[str]
+
+
+@dataclass(frozen=True)
+class SamplerType(OpaqueType):
+    """A parameter that takes a Sampler. The block has the sum of its CLK_ values, in 64 bits.
+
+    The kernel may use it only in reads that are not defined for a linear filter, or only in
+    those that are not for normalised coordinates.
+    """
+
+    can_filter: bool
+    can_normalize: bool
 
 
 @dataclass(frozen=True, repr=False)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from hetero._opencl_c.rewriting.request import Rewrites, Rewritten
     from hetero._opencl_c.target import CppTarget, Translation
 
-MACROS: Mapping[str, str] = MappingProxyType(
+PORTABLE_MACROS: Mapping[str, str] = MappingProxyType(
     {
         "cl_khr_fp64": "1",
         "cl_khr_byte_addressable_store": "1",
@@ -28,7 +28,21 @@ MACROS: Mapping[str, str] = MappingProxyType(
         "cl_khr_int64_extended_atomics": "1",
     }
 )
-"""The extensions that the translation covers. They also describe a program that has no device."""
+"""The extensions that the translation covers for any target."""
+
+IMAGE_MACROS: Mapping[str, str] = MappingProxyType(
+    {
+        "__IMAGE_SUPPORT__": "1",
+        "cl_khr_3d_image_writes": "1",
+        "__opencl_c_images": "1",
+        "__opencl_c_3d_image_writes": "1",
+        "__opencl_c_read_write_images": "1",
+    }
+)
+"""What a target with an `image_prelude` adds."""
+
+MACROS: Mapping[str, str] = MappingProxyType({**PORTABLE_MACROS, **IMAGE_MACROS})
+"""These describe a program that has no device."""
 
 
 def find_headers(source: Source, macros: Mapping[str, str]) -> tuple[Source, bool]:

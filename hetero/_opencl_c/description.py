@@ -1,18 +1,19 @@
 """The kernels' signatures and the structs' layouts."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from hetero._base.errors import BuildError
 from hetero._contract.signature import Interface, Parameter, Signature, StructType
-from hetero._opencl_c import libclang
+from hetero._opencl_c import images, libclang
 from hetero._opencl_c.diagnostics import body_errors, own_warnings
 from hetero._opencl_c.parse import Unit
-from hetero._opencl_c.public_types import IMAGE, public_type
+from hetero._opencl_c.public_types import public_type
 from hetero._opencl_c.session import KEPT_UNITS
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import Type, TypeKind, Types, decayed
+from hetero._opencl_c.types import SAMPLER, Type, TypeKind, Types, decayed
 
 _DEEPEST_CALL = 1000
 _REQUIRED_GROUP = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
@@ -52,12 +53,19 @@ class Describer:
         return Interface(kernels, structs, own_warnings(self.unit))
 
     def signature(self, kernel: Node) -> Signature:
+        identities, functions = self.reachable(kernel), self.unit.functions
+        # clang drops statements that it cannot read, so a part of the uses would mislead.
+        read = [functions[each] for each in identities] if self._is_whole(identities) else []
+        opaque = dict(images.parameter_types(kernel, read, functions, self.types))
         parameters = tuple(
-            Parameter(node.name, public_type(decayed(self.types.of(node)), node.clang_type))
+            Parameter(
+                node.name,
+                opaque.get(node) or public_type(decayed(self.types.of(node)), node.clang_type),
+            )
             for node in kernel.parameters
         )
         required = self._required_group(kernel)
-        reached = [self._own_usage(identity) for identity in self.reachable(kernel)]
+        reached = [self._own_usage(identity) for identity in identities]
         return Signature(
             name=kernel.name,
             parameters=parameters,
@@ -67,6 +75,9 @@ class Describer:
             builtins=self.builtins_of(kernel),
             refusal=self.refusal_of(kernel),
         )
+
+    def _is_whole(self, identities: list[int]) -> bool:
+        return self.errors.keys().isdisjoint(identities)
 
     def _required_group(self, kernel: Node) -> tuple[int, int, int] | None:
         if "reqd_work_group_size" not in kernel.attributes:
@@ -83,8 +94,7 @@ class Describer:
     def refusal_of(self, declaration: Node) -> str | None:
         """Why no device like this one can have a function or a program-scope variable."""
         if declaration.kind == Kind.VARIABLE:
-            has_double = "cl_khr_fp64" in self.unit.macros
-            return _refusal(declaration, self.types.of(declaration).innermost, has_double)
+            return _refusal(declaration, self.types.of(declaration).innermost, self.unit.macros)
         if declaration.identity not in self.unit.functions:
             return None
         found = (self._own_usage(identity).refusal for identity in self.reachable(declaration))
@@ -115,8 +125,9 @@ class Describer:
             return self._usage[identity]
         # clang drops statements that it cannot read, and they might do anything.
         usage = self._usage[identity] = Usage(uses_group=identity in self.errors)
-        has_double = "cl_khr_fp64" in self.unit.macros
-        for node in self.unit.functions[identity].walk():
+        function, macros = self.unit.functions[identity], self.unit.macros
+        has_double = "cl_khr_fp64" in macros
+        for node in function.walk():
             if node.kind == Kind.CALL:
                 self._note_call(node.target, usage)
             elif node.kind == Kind.ASM:
@@ -128,7 +139,12 @@ class Describer:
                     usage.uses_group = True
                 if node.kind == Kind.VARIABLE and declared.space == "local":
                     usage.local_bytes += max(libclang.size_of(node.clang_type), 0)
-                usage.refusal = usage.refusal or _refusal(node, declared.innermost, has_double)
+                usage.refusal = usage.refusal or _refusal(node, declared.innermost, macros)
+        # Any device can hand a sampler to a helper, but only one with images can be given one.
+        if "__IMAGE_SUPPORT__" not in macros and function in self.unit.kernels:
+            for node in function.parameters:
+                if self.types.of(node) == SAMPLER and not usage.refusal:
+                    usage.refusal = f"{node.place}: {images.lacking('a sampler_t parameter')}"
         return usage
 
     def _note_call(self, callee: Node, usage: Usage) -> None:
@@ -152,10 +168,8 @@ def is_builtin(function: Node) -> bool:
     return function.name in ("printf", first_token)
 
 
-def _refusal(node: Node, used: Type, has_double: bool) -> str | None:
-    if used.name == "double" and not has_double:
+def _refusal(node: Node, used: Type, macros: Mapping[str, str]) -> str | None:
+    if used.name == "double" and "cl_khr_fp64" not in macros:
         return f"{node.place}: double needs fp64, which this device lacks"
-    image = IMAGE.search(used.name) if used.form == "other" else None
-    if image and "(" not in used.name:
-        return f"{node.place}: {image[1]} is not supported, as no image or sampler is"
-    return None
+    reason = images.refusal(used, macros)
+    return reason and f"{node.place}: {reason}"

@@ -149,4 +149,6 @@ def _predefined(macros: Mapping[str, str]) -> str:
     defined = {"__OPENCL_VERSION__": "120", **macros}
     lines = [f"#undef {name}" for name in _ALWAYS_PARSED]
     lines += [f"#undef {name}\n#define {name} {value}" for name, value in defined.items()]
+    features = [f"#undef {name}" for name in macros if name.startswith("__opencl_c_")]
+    lines += ["#if __OPENCL_C_VERSION__ < 200", *features, "#endif"]
     return "\n".join([*lines, _fixed_definitions()])

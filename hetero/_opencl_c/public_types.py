@@ -1,6 +1,5 @@
 """Types as signatures give them, with the source's spelling and the compiler's layout."""
 
-import re
 from functools import partial
 from typing import Literal
 
@@ -18,7 +17,6 @@ from hetero._contract.signature import (
 from hetero._opencl_c import libclang
 from hetero._opencl_c.types import SIZES, Record, Type, TypeKind, written
 
-IMAGE = re.compile(r"\b(image[123]d\w*_t|sampler_t)\b")
 _DEEPEST_TYPE = 64  # Python recurses through a type to compare, pickle or pack it
 _SPACES: dict[str, Literal["global", "constant", "local"]] = {
     "constant": "constant",
@@ -55,8 +53,6 @@ def public_type(
             fields = _fields(internal.record, depth + 1)
             return StructType(spelling, size, alignment, fields, internal.record.is_union)
     reason = "is incomplete" if size < 0 else "has no counterpart on the host"
-    if image := IMAGE.search(internal.name):
-        reason = "is a sampler" if image[1] == "sampler_t" else "is an image"
     return OpaqueType(spelling, max(size, 0), max(alignment, 1), reason)
 
 

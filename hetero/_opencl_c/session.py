@@ -78,10 +78,14 @@ def _relevant(macros: Mapping[str, str], source: Source, headers: Headers) -> di
     text = unspliced("\n".join([preamble(source), source.text, *headers.texts.values()]))
     if "##" in text:
         return dict(macros)
+    has_images = "image" in text or "sampler_t" in text
     return {
         name: value
         for name, value in macros.items()
-        if name in text or name == "cl_khr_fp64" or name.endswith("_atomics")
+        if name in text
+        or name == "cl_khr_fp64"
+        or name.endswith("_atomics")
+        or (has_images and "image" in name.lower())
     }
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from hetero._opencl_c import libclang
 from hetero._opencl_c.tree import Kind, Node
 
-Form = Literal["void", "scalar", "vector", "pointer", "array", "record", "other"]
+Form = Literal["void", "scalar", "vector", "pointer", "array", "record", "image", "other"]
 
 SIZES = {
     "bool": 1,
@@ -54,6 +54,8 @@ class TypeKind(IntEnum):
     ARRAY = 112
     INCOMPLETE_ARRAY = 114
     ELABORATED = 119
+    FIRST_IMAGE = 121
+    SAMPLER = 157
     EVENT = 158
     VECTOR = 176
 
@@ -72,6 +74,8 @@ class Type:
     volatile: bool = field(default=False, compare=False)
     restrict: bool = field(default=False, compare=False)
     is_underaligned: bool = field(default=False, compare=False)
+    access: str = ""
+    """An image's qualifier, such as "read_only"."""
 
     @property
     def element(self) -> "Type":
@@ -103,6 +107,9 @@ class Type:
     def of(self, name: str) -> "Type":
         """A scalar or vector of this length with another element."""
         return Type(self.form, name, self.length)
+
+
+SAMPLER = Type("other", "sampler_t")
 
 
 def scalar(name: str) -> Type:
@@ -186,6 +193,11 @@ class Types:
                 return Type("void")
             case TypeKind.EVENT:
                 return Type("other", "event_t")
+            case TypeKind.SAMPLER:
+                return SAMPLER
+            case kind if TypeKind.FIRST_IMAGE <= kind < TypeKind.SAMPLER:
+                *_, access, name = written(clang_type).split()
+                return Type("image", name, access=access.removeprefix("__"))
             case TypeKind.ENUM:
                 declaration = libclang.type_declaration(clang_type)
                 return self.convert(libclang.enum_integer_type(declaration))

@@ -10,7 +10,7 @@ from hetero import _opencl_c
 from hetero._base.errors import BuildError, BuildWarning, FeatureNotSupportedError
 from hetero._base.process import native_call, new_lock
 from hetero._base.warning import warn
-from hetero._contract.signature import Interface, Signature
+from hetero._contract.signature import ImageType, Interface, Signature
 from hetero._contract.source import Source
 from hetero._devices.device import Device, handle_of, hardware_of
 from hetero._driver.handles import OwnedHandle
@@ -131,9 +131,9 @@ class Builds:
             raise BuildError(f"{self.source.name} has no kernel {name!r} as {device.id} sees it")
         if signature.refusal is not None:
             raise BuildError(f"kernel {name!r} cannot run on {device.id}", signature.refusal)
-        if signature.block_size > hardware.info.max_argument_bytes:
+        if (nbytes := _argument_bytes(signature)) > hardware.info.max_argument_bytes:
             raise FeatureNotSupportedError(
-                f"kernel {name!r} has {signature.block_size} bytes of arguments, and {device.id} "
+                f"kernel {name!r} has {nbytes} bytes of arguments, and {device.id} "
                 f"takes {hardware.info.max_argument_bytes}: pass the large ones by pointer"
             )
         info = hardware.call(
@@ -162,6 +162,12 @@ def _may_lack_a_header(snapshot: Snapshot) -> bool:
             describe(snapshot, None)
             return False
     return True
+
+
+def _argument_bytes(signature: Signature) -> int:
+    """To a driver, an image takes what a pointer does."""
+    images = (each.type for each in signature.parameters if isinstance(each.type, ImageType))
+    return signature.block_size - sum(image.size - 8 for image in images)
 
 
 def _check_layout(signature: Signature, reported: list[tuple[int, int]], device: Device) -> None:

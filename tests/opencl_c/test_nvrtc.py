@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hetero.backend import OPENCL_C_MACROS, Source, translate_opencl_c
+from hetero.backend import Source, translate_opencl_c
 from hetero_cuda import _nvrtc, _opencl_c
 
 from .generate import generate
@@ -20,7 +20,7 @@ PROGRAMS = {
 
 def translated(text):
     source = Source(text, include_dirs=(str(CORPUS),))
-    return translate_opencl_c(source, OPENCL_C_MACROS, _opencl_c.target())
+    return translate_opencl_c(source, _opencl_c.MACROS, _opencl_c.target())
 
 
 def compiled(translation):

@@ -14,7 +14,6 @@ REFUSED = {
     "vendor": ("", "*out = intel_sub_group_shuffle(1, 0);", "intel_sub_group_shuffle"),
     "recursion": ("int f(int n) { return n ? f(n - 1) : 0; }", "*out = f(*out);", "recursion"),
     "undefined": ("int missing(void);", "*out = missing();", "missing is declared but not"),
-    "image": ("", "const sampler_t s = CLK_FILTER_NEAREST;", "sampler_t"),
     "halves": ("", "half h = *out; *out = h * h;", "half"),
     "half_maths": (
         '_Pragma("OPENCL EXTENSION cl_khr_fp16 : enable")',
@@ -72,33 +71,15 @@ def test_refused_alone(translating, name):
     assert out.numpy()[0] == 7
 
 
-def test_an_image_kernel_leaves_its_neighbour(queue):
-    source = """
-        kernel void sample(read_only image2d_t picture, global float4 *out) {
-            const sampler_t nearest = CLK_NORMALIZED_COORDS_FALSE | CLK_FILTER_NEAREST;
-            *out = read_imagef(picture, nearest, (int2)(0));
-        }
-        #pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
-        constant int order = CLK_RGBA;
-        void put(write_only image3d_t volume) { write_imagef(volume, (int4)0, (float4)1); }
-        kernel void paint(write_only image3d_t volume) { put(volume); }"""
-    mixed, out = hetero.Program(source + NEIGHBOUR), queue.zeros(4, "i4")
-    with pytest.raises(hetero.BuildError, match="<source>:2: image2d_t"):
-        queue.launch(mixed.kernel("sample"), None, None, size=1)
-    queue.launch(mixed.kernel("neighbour"), out, size=1)
-    assert out.numpy()[0] == 7
-
-
 @pytest.mark.parametrize("version", ["2.0", "3.0"])
 def test_a_later_versions_kernel_leaves_its_neighbour(translating, version):
     source = """
         kernel void wait(void) { work_group_barrier(CLK_LOCAL_MEM_FENCE); }
         kernel void count(global atomic_int *n) {
             atomic_fetch_add_explicit(n, 1, memory_order_relaxed, memory_scope_work_group);
-        }
-        kernel void edit(read_write image2d_t picture) {}"""
+        }"""
     mixed, out = program(source + NEIGHBOUR, f"-cl-std=CL{version}"), translating.zeros(1, "i4")
-    for name in ("wait", "count", "edit"):
+    for name in ("wait", "count"):
         with pytest.raises(hetero.BuildError, match=r"<source>:\d+: .* not supported"):
             mixed.kernel(name).max_group_size(translating.device)
     translating.launch(mixed.kernel("neighbour"), out, size=1)

@@ -140,7 +140,8 @@ def test_a_new_pickle_names_only_the_entry_point_and_public_names(sample):
 
 
 def test_the_contracts_names_pickle_now_and_from_their_old_module():
-    for name in set(backend.__all__) - {"API_VERSION", "OPENCL_C_MACROS", "Launcher", "hookimpl"}:
+    constants = {name for name in backend.__all__ if name.isupper()}
+    for name in set(backend.__all__) - constants - {"Launcher", "hookimpl"}:
         assert pickle.loads(pickle.dumps(getattr(backend, name))) is getattr(backend, name)
     assert pickle.loads(b"chetero._contract\nGrid\n.") is backend.Grid
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from hetero._opencl_c.cpp import literals, operators
+from hetero._opencl_c.cpp import images, literals, operators
 from hetero._opencl_c.cpp.output import Output, Value, for_each_lane, library_headers
 from hetero._opencl_c.cpp.printf import printf
 from hetero._opencl_c.cpp.refusals import Unsupported
@@ -188,4 +188,5 @@ _RULES: list[tuple[re.Pattern[str], Rule]] = [
     (re.compile("any|all"), _any_all),
     (re.compile("select"), _select),
     (re.compile("shuffle2?"), _shuffle),
+    (images.BUILTINS, images.call),
 ]

@@ -5,7 +5,7 @@ from hetero._opencl_c.cpp import literals, operators
 from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.cpp.scope import Scope, require_arithmetic, without_parentheses
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import Type, scalar
+from hetero._opencl_c.types import SAMPLER, Type, scalar
 
 _FLOAT_OPERATORS = ("+", "-", "*", "/")
 _INTEGER_OPERATORS = ("+", "-", "*", "&", "|", "^")
@@ -14,6 +14,8 @@ _INTEGER_OPERATORS = ("+", "-", "*", "&", "|", "^")
 def constant_text(scope: Scope, node: Node, kind: Type) -> str:
     if kind.is_vector:
         return f"{{{{{', '.join(_lanes(scope, node, kind))}}}}}"
+    if kind == SAMPLER:
+        return _sampler(scope, node)
     if kind.form != "pointer":
         return _scalar(scope, node, kind)
     temporaries = len(scope.hoisted)
@@ -21,6 +23,13 @@ def constant_text(scope: Scope, node: Node, kind: Type) -> str:
     if len(scope.hoisted) > temporaries or any(part.kind == Kind.CALL for part in node.walk()):
         raise Unsupported("this pointer in __constant data", node)
     return pointer.text
+
+
+def _sampler(scope: Scope, node: Node) -> str:
+    """It is an integer constant, which clang evaluates only before it has become a sampler."""
+    while scope.type_of(node) == SAMPLER and node.operands:
+        node = node.operands[-1]
+    return _scalar(scope, node, scalar("ulong"))
 
 
 def _scalar(scope: Scope, node: Node, kind: Type) -> str:

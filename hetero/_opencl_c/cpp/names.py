@@ -2,9 +2,10 @@
 
 import re
 
+from hetero._contract.signature import IMAGE_ARGUMENT_BYTES
 from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.tree import Node
-from hetero._opencl_c.types import SIZES, Record, Type
+from hetero._opencl_c.types import SAMPLER, SIZES, Record, Type
 
 _SCALARS = {"char": "schar", "long": "slong", "wide": "__int128", "uwide": "unsigned __int128"}
 
@@ -16,6 +17,8 @@ def layout_of(kind: Type) -> tuple[int, int]:
     if kind.form == "array":
         size, alignment = layout_of(kind.element)
         return size * kind.length, alignment
+    if kind.form == "image":
+        return IMAGE_ARGUMENT_BYTES, 8
     size = SIZES.get(kind.name, 8) * (4 if kind.length == 3 else kind.length)
     return size, size
 
@@ -29,6 +32,7 @@ def is_packed(record: Record) -> bool:
 class Names:
     def __init__(self) -> None:
         self.records: list[str] = []
+        self.has_images = False
         self._names: dict[int, str] = {}
         self._declared: set[Record] = set()
         self._defined: set[Record] = set()
@@ -59,7 +63,10 @@ class Names:
                 raise Unsupported("an array without a fixed length")
             case "record" if kind.record:
                 return self._spell_record(kind.record)
-        if kind.name == "event_t":
+            case "image":
+                self.has_images = True
+                return "hetero_image"
+        if kind.name == "event_t" or kind == SAMPLER:
             return "ulong"
         if "long long" in kind.name:
             raise Unsupported("storing long long, which OpenCL C reserves (long has 64 bits),")

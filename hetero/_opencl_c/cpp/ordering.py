@@ -18,7 +18,8 @@ def changing_nodes(scope: Scope, nodes: list[Node]) -> set[Node]:
     found: set[Node] = set()
     for node in reversed(nodes):
         is_given_memory = node.kind == Kind.CALL and any(
-            scope.type_of(argument).form in ("pointer", "record") for argument in node.children[1:]
+            scope.type_of(argument).form in ("pointer", "record", "image")
+            for argument in node.children[1:]
         )
         is_step = node.kind == Kind.UNARY and node.operator.endswith(("++", "--"))
         if is_given_memory or is_step or not found.isdisjoint(node.children):

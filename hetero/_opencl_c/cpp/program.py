@@ -153,7 +153,8 @@ class _Translator:
 
     def text(self) -> str:
         functions = self.needed.values()
-        parts = [self.target.prelude, "namespace hetero_cl {", *self.output.declarations()]
+        parts = [self.target.prelude, self.target.image_prelude * self.output.has_images]
+        parts += ["namespace hetero_cl {", *self.output.declarations()]
         parts += [function.prototype for function in functions]
         parts += [function.definition for function in functions]
         return "\n".join([*parts, *self.entries, "}\n"])

@@ -167,6 +167,8 @@ class Reader:
         term.is_arithmetic = not function and bool(_ARITHMETIC.fullmatch(callee.name))
         called = self._describer.builtins_of(function) if function else {callee.name}
         has_memory = any(part.type.form in ("pointer", "record") for part in term.parts)
+        if not callee.name.startswith("get_image_"):
+            has_memory |= any(part.type.form == "image" for part in term.parts)
         signals = any(map(_SIGNALS.search, called))
         if function:
             signals |= has_memory and self._uses_volatile(function)
