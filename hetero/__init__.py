@@ -27,14 +27,18 @@ from hetero._devices.selector import get_devices, select_device
 from hetero._driver import shutdown as _shutdown
 from hetero._driver.event import Event
 from hetero._driver.profile import Profile, ProfileRecord, profile
+from hetero._launch.images import Sampler
 from hetero._launch.packers import Local, ReadOnly
 from hetero._memory import hook as _hook
 from hetero._memory.addresses import get_pointer_device, get_pointer_type
 from hetero._memory.array import Array
 from hetero._memory.foreign import from_dlpack
+from hetero._memory.image import Image
+from hetero._memory.window import Window
 from hetero._programs.program import Kernel, Program
 from hetero._queues import duplicates as _duplicates
 from hetero._queues import host_access as _host_access
+from hetero._queues import packing as _packing
 from hetero._queues.graph import Graph
 from hetero._queues.malloc import free, malloc_device, malloc_host, malloc_shared
 from hetero._queues.queue import Queue
@@ -57,6 +61,7 @@ __all__ = [
     "FeatureNotSupportedError",
     "Graph",
     "HeteroError",
+    "Image",
     "InvalidPointerError",
     "InvalidValueError",
     "Kernel",
@@ -71,8 +76,10 @@ __all__ = [
     "Program",
     "Queue",
     "ReadOnly",
+    "Sampler",
     "UnavailableBackend",
     "WaitTimeoutError",
+    "Window",
     "__version__",
     "free",
     "from_dlpack",
@@ -99,6 +106,7 @@ def _load_interop() -> _hook.Interop:
 
 _hook.hook.context_type = Context
 _hook.hook.to_numpy = _host_access.to_numpy
+_hook.hook.read = _packing.read
 _hook.hook.duplicate = _duplicates.duplicate
 _hook.hook.load_interop = _load_interop
 _shutdown.watch_process()

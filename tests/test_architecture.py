@@ -17,9 +17,9 @@ OTHERS_NAMES = {"_asdict", "_fields", "_replace", "_at_fork_reinit", "_exit", "_
 
 HOT_MODULES = """
     _base.lock _base.raw_memory _driver.operation _driver.timeline
-    _memory.addresses _memory.allocation _memory.array _memory.pool _memory.views
+    _memory.addresses _memory.allocation _memory.array _memory.pool _memory.views _memory.window
     _launch.binding _launch.command _launch.extents _launch.grid _launch.packers
-    _queues.queue _queues.submitter _queues.transfer
+    _queues.queue _queues.strided _queues.submitter _queues.transfer
     _interop.exchange _interop.libraries _interop.loans _interop.offer _interop.streams
 """
 
@@ -80,8 +80,8 @@ def test_the_core_loads_no_vendors_library():
         ),
         (
             lambda queue: queue,
-            "auto_order capture context copy device empty empty_like fill full launch "
-            "native_handle record replay to_device wait wait_for zeros zeros_like",
+            "auto_order capture context copy device empty empty_image empty_like fill full "
+            "launch native_handle record replay to_device to_image wait wait_for zeros zeros_like",
         ),
         (
             lambda queue: hetero.Program("__kernel void k() {}").kernel("k"),

@@ -14,6 +14,8 @@ from hetero.backend import (
     ForeignMemory,
     Grid,
     Handle,
+    ImageInfo,
+    ImageLayout,
     Interface,
     InvalidValueError,
     KernelInfo,
@@ -25,7 +27,8 @@ from hetero.backend import (
 from hetero_cuda import _native, _nvrtc, _opencl_c
 from hetero_cuda._describe import describe
 from hetero_cuda._device import Gpu, Slice
-from hetero_cuda._driver import bindings, call, current, start
+from hetero_cuda._driver import Triple, bindings, call, current, start
+from hetero_cuda._images import Image, largest_sizes
 from hetero_cuda._kernel import Module, build, kernel_info
 from hetero_cuda._native import Event, Stream
 from hetero_cuda._planning import MAX_THREADS, Planner
@@ -52,7 +55,7 @@ class CudaBackend(Backend):
     name = "cuda"
     rank = 10
     languages = ("opencl", "cuda")
-    capabilities = Capability.TIMING | Capability.FOREIGN_MEMORY
+    capabilities = Capability.TIMING | Capability.FOREIGN_MEMORY | Capability.IMAGES
     queue_depth = 1000  # the driver blocks at 1,021
 
     # These are called for every command, so no Python frame stands before the compiled code.
@@ -155,6 +158,20 @@ class CudaBackend(Backend):
     def fill(self, queue: Stream, dst: int, pattern: bytes, nbytes: int) -> None:
         queue.root.builtins.fill(queue, dst, pattern, nbytes)
 
+    def create_image(self, device: Gpu, layout: ImageLayout) -> ImageInfo:
+        image = Image(device, layout)
+        return ImageInfo(image, image.argument)
+
+    def write_image(
+        self, queue: Stream, image: Image, origin: Triple, size: Triple, src: int
+    ) -> None:
+        image.copy(queue, origin, size, src, writes=True)
+
+    def read_image(
+        self, queue: Stream, image: Image, origin: Triple, size: Triple, dst: int
+    ) -> None:
+        image.copy(queue, origin, size, dst, writes=False)
+
     def wait(self, event: Event, seconds: float) -> bool:
         spin = min(seconds, _SPIN_SECONDS)
         return _native.poll_event(event, spin) or super().wait(event, seconds - spin)
@@ -211,6 +228,8 @@ class CudaBackend(Backend):
                 handle.gpu.call("cuLibraryUnload", handle.library)
             elif isinstance(handle, _Graph):
                 handle.gpu.call("cuGraphExecDestroy", handle.handle)
+            elif isinstance(handle, Image):
+                handle.destroy()
 
 
 def _target(gpu: Gpu | None) -> str:
@@ -248,6 +267,7 @@ def _device_info(gpu: Gpu) -> DeviceInfo:
         aspects=frozenset(aspects),
         partition_granularity=gpu.granularity,
         macros=_opencl_c.MACROS,
+        max_image_sizes=largest_sizes(gpu),
         dlpack_device=(_DLPACK_CUDA, gpu.ordinal),
         cuda_ordinal=gpu.ordinal,  # for plugins that build on this one and read it
     )

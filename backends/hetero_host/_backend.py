@@ -13,6 +13,9 @@ from hetero.backend import (
     Capability,
     DeviceInfo,
     Grid,
+    Handle,
+    ImageInfo,
+    ImageLayout,
     KernelInfo,
     Launcher,
     OutOfMemoryError,
@@ -21,6 +24,7 @@ from hetero.backend import (
     Source,
 )
 from hetero_host._compiler import ASPECTS, LOCAL_MEMORY_BYTES, MACROS, MAX_GROUP_SIZE, Compiler
+from hetero_host._images import Image, Triple, largest_sizes
 from hetero_host._kernel import Kernel, Module, Schedule, libc
 from hetero_host._threads import Event, Queue
 
@@ -31,7 +35,7 @@ class HostBackend(Backend):
     api_version = 1
     name = "host"
     rank = 90
-    capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS
+    capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS | Capability.IMAGES
 
     @cached_property
     def _compiler(self) -> Compiler:
@@ -54,6 +58,7 @@ class HostBackend(Backend):
             aspects=frozenset(aspects),
             macros=MACROS,
             uses_host_memory=True,
+            max_image_sizes=largest_sizes(),
         )
         return [PlatformInfo("Host", [device], self._compiler.version)]
 
@@ -78,6 +83,25 @@ class HostBackend(Backend):
 
     def fill(self, queue: Queue, dst: int, pattern: bytes, nbytes: int) -> None:
         queue.fill(dst, pattern, nbytes)
+
+    def create_image(self, device: Cpus, layout: ImageLayout) -> ImageInfo:
+        image = Image(device, self.allocate(device, layout.nbytes, "device"), layout)
+        return ImageInfo(image, image.argument)
+
+    def write_image(
+        self, queue: Queue, image: Image, origin: Triple, size: Triple, src: int
+    ) -> None:
+        address, nbytes = image.bytes_of(origin, size)
+        self.copy(queue, address, src, nbytes)
+
+    def read_image(
+        self, queue: Queue, image: Image, origin: Triple, size: Triple, dst: int
+    ) -> None:
+        self.copy(queue, dst, *image.bytes_of(origin, size))
+
+    def release(self, handle: Handle) -> None:
+        if isinstance(handle, Image):
+            self.free(handle.device, handle.address, "device")
 
     def record(self, queue: Queue, timed: bool) -> Event:
         return queue.record(timed)

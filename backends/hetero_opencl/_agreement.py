@@ -17,7 +17,7 @@ from hetero.backend import (
     Signature,
     VectorType,
 )
-from hetero_opencl import _api
+from hetero_opencl import _api, _images
 
 _SCALARS = {
     "int8": "char", "int16": "short", "int32": "int", "int64": "long",
@@ -41,7 +41,9 @@ def compare(native: cl.Kernel, signature: Signature) -> None:
         raise BuildError(f"{mismatch} sees {count} parameters")
     for index, parameter in enumerate(signature.parameters):
         size = parameter.type.size
-        by_value = not isinstance(parameter.type, PointerType)
+        by_value = not (
+            isinstance(parameter.type, PointerType) or _images.is_object(parameter.type)
+        )
         if by_value and _api.set_value(native.int_ptr, index, size, bytes(size)):
             raise BuildError(f"{mismatch} refuses {size} bytes for {parameter.name!r}")
         try:

@@ -51,6 +51,19 @@ set_event_callback = _function("clSetEventCallback", c_int, c_void_p, c_int, c_v
 set_user_event = _function("clSetUserEventStatus", c_int, c_void_p, c_int)
 retain_event = _function("clRetainEvent", c_int, c_void_p)
 release_event = _function("clReleaseEvent", c_int, c_void_p)
+create_buffer = _function(
+    "clCreateBuffer", c_void_p, c_void_p, c_uint64, c_size_t, c_void_p, c_void_p
+)
+create_image = _function("clCreateImage", c_void_p, c_void_p, c_uint64, *[c_void_p] * 4)
+_TRANSFER = (c_void_p, c_void_p, c_uint, c_void_p, c_void_p, c_size_t, c_size_t, c_void_p, *_EVENTS)
+write_image = _function("clEnqueueWriteImage", c_int, *_TRANSFER)
+read_image = _function("clEnqueueReadImage", c_int, *_TRANSFER)
+buffer_to_image = _function(
+    "clEnqueueCopyBufferToImage", c_int, *[c_void_p] * 3, c_size_t, c_void_p, c_void_p, *_EVENTS
+)
+image_to_buffer = _function(
+    "clEnqueueCopyImageToBuffer", c_int, *[c_void_p] * 5, c_size_t, *_EVENTS
+)
 _create_program = _function(
     "clCreateProgramWithSource", c_void_p, c_void_p, c_uint, c_void_p, c_void_p, c_void_p
 )
@@ -58,9 +71,21 @@ _build_program = _function(
     "clBuildProgram", c_int, c_void_p, c_uint, c_void_p, c_char_p, c_void_p, c_void_p
 )
 
+
+class ImageDescription(ctypes.Structure):
+    _fields_ = (
+        ("kind", c_uint),
+        *((name, c_size_t) for name in ("width", "height", "depth", "layers")),
+        *((name, c_size_t) for name in ("row_pitch", "slice_pitch")),
+        *((name, c_uint) for name in ("mip_levels", "samples")),
+        ("buffer", c_void_p),
+    )
+
+
 _ERRORS: dict[int, type[HeteroError]] = {
     cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE: OutOfMemoryError,
     cl.status_code.OUT_OF_HOST_MEMORY: OutOfMemoryError,
+    cl.status_code.INVALID_IMAGE_SIZE: InvalidValueError,
     cl.status_code.INVALID_WORK_GROUP_SIZE: InvalidValueError,
     cl.status_code.INVALID_WORK_ITEM_SIZE: InvalidValueError,
     cl.status_code.INVALID_GLOBAL_WORK_SIZE: InvalidValueError,

@@ -11,6 +11,8 @@ from hetero.backend import (
     Capability,
     Grid,
     Handle,
+    ImageInfo,
+    ImageLayout,
     KernelInfo,
     Launcher,
     PlatformInfo,
@@ -19,6 +21,7 @@ from hetero.backend import (
 )
 from hetero_opencl import _api, _discovery, _kernels, _launchers, _modules, _native, _pocl
 from hetero_opencl._api import check, keep, translated
+from hetero_opencl._images import Image, Triple
 from hetero_opencl._memory import Memory
 from hetero_opencl._platform import Device
 from hetero_opencl._signals import interrupts_kept
@@ -35,7 +38,7 @@ class OpenCLBackend(Backend):
     api_version = 1
     name = "opencl"
     rank = 20
-    capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS
+    capabilities = Capability.TIMING | Capability.CONCURRENT_PLATFORMS | Capability.IMAGES
 
     def __init__(self) -> None:
         self._macros: dict[Device, Mapping[str, str]] = {}
@@ -77,6 +80,8 @@ class OpenCLBackend(Backend):
             del self._queues[handle]
         else:
             del _api.alive[id(handle)]
+            if isinstance(handle, Image):
+                handle.destroy()
 
     def copy(self, queue: int, dst: int, src: int, nbytes: int) -> None:
         check(_api.svm_copy(queue, False, dst, src, nbytes, 0, None, None), "clEnqueueSVMMemcpy")
@@ -87,6 +92,19 @@ class OpenCLBackend(Backend):
             count = min(nbytes - start, _MAX_FILL_BYTES)
             status = _api.svm_fill(queue, dst + start, pattern, len(pattern), count, 0, None, None)
             check(status, "clEnqueueSVMMemFill")
+        self._start(queue)
+
+    def create_image(self, device: Device, layout: ImageLayout) -> ImageInfo:
+        with translated():
+            image = keep(Image(device, layout, self._memory))
+        return ImageInfo(image, image.argument)
+
+    def write_image(self, queue: int, image: Image, origin: Triple, size: Triple, src: int) -> None:
+        image.copy(queue, self._queues[queue][1], origin, size, src, writes=True)
+        self._start(queue)
+
+    def read_image(self, queue: int, image: Image, origin: Triple, size: Triple, dst: int) -> None:
+        image.copy(queue, self._queues[queue][1], origin, size, dst, writes=False)
         self._start(queue)
 
     def _start(self, queue: int) -> None:

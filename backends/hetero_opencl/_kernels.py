@@ -7,7 +7,7 @@ from typing import Any
 import pyopencl as cl
 
 from hetero.backend import HeteroError, KernelInfo, PointerType, RewrittenKernel, Signature
-from hetero_opencl import _agreement, _api, _memory, _native, _pocl, _preludes
+from hetero_opencl import _agreement, _api, _images, _memory, _native, _pocl, _preludes
 from hetero_opencl._modules import Entry, Module
 from hetero_opencl._platform import Device
 from hetero_opencl._pocl_cache import Binaries, Cache, cache_of
@@ -116,6 +116,7 @@ def load_kernel(device: Device, module: Module, signature: Signature) -> KernelI
     native = kernel.variant().entry.native
     for parameter, (offset, size) in zip(signature.parameters, signature.layout, strict=True):
         kind = _native.POINTER if isinstance(parameter.type, PointerType) else _native.VALUE
+        size = 8 if _images.is_object(parameter.type) else size
         kernel.arguments.append((_native.LOCAL if parameter.is_local else kind, offset, size))
     static = native.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device.built_for)
     _agreement.compare(native, signature)

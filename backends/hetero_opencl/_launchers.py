@@ -3,7 +3,7 @@
 from functools import partial
 
 from hetero.backend import Grid, InvalidValueError, Launcher
-from hetero_opencl import _native, _ranges
+from hetero_opencl import _images, _native, _ranges
 from hetero_opencl._kernels import Kernel, Variant
 from hetero_opencl._memory import Memory
 from hetero_opencl._plans import Plan, make_plan
@@ -23,6 +23,7 @@ def make_launcher(kernel: Kernel, grid: Grid, memory: Memory) -> Launcher:
         enqueue = _native.LaunchByQueue(partial(_claim, copies, kernel, grid, memory, plan)).enqueue
     else:
         enqueue = _launch(kernel, grid, memory, plan, variants).enqueue
+    enqueue = _images.with_objects(enqueue, kernel.signature, device)
     return partial(memory.without_frees, enqueue) if kernel.is_told_of_memory else enqueue
 
 

@@ -30,6 +30,7 @@ KernelFor = Callable[[tuple[int, ...]], int]
 
 class _Allocation(NamedTuple):
     start: int
+    nbytes: int
     device: Device
     kind: str
 
@@ -38,6 +39,7 @@ class Memory:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._allocations: dict[int, _Allocation] = {}
+        self._buffers: dict[int, cl.Buffer] = _api.keep({})
         self._lists: dict[Device, ctypes.Array[ctypes.c_void_p]] = {}
         """What each root can reach. Emptied by any change."""
 
@@ -54,15 +56,32 @@ class Memory:
         address = start + -start % _ALIGNMENT if padding else start
         with self._lock:
             self._lists.clear()
-            self._allocations[address] = _Allocation(start, device, kind)
+            self._allocations[address] = _Allocation(start, nbytes + padding, device, kind)
         return address
 
     def free(self, address: int) -> None:
         with self._lock:
             self._lists.clear()
-            start, device, _ = self._allocations.pop(address)
+            start, _, device, _ = self._allocations.pop(address)
+            self._buffers.pop(start, None)
         # Never as an enqueued command, which corrupts PoCL 3's heap.
         _api.svm_free(device.context.int_ptr, start)
+
+    def buffer_at(self, address: int) -> tuple[int, int]:
+        """A `cl_mem` on the allocation that holds an address, and the address's offset in it."""
+        with self._lock:
+            start, nbytes, device, _ = next(
+                each
+                for each in self._allocations.values()
+                if 0 <= address - each.start < each.nbytes
+            )
+            if start not in self._buffers:
+                status, flags = ctypes.c_int(), cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+                context = device.context.int_ptr
+                handle = _api.create_buffer(context, flags, nbytes, start, ctypes.byref(status))
+                _api.check(status.value, "clCreateBuffer")
+                self._buffers[start] = cl.Buffer.from_int_ptr(handle, retain=False)
+            return self._buffers[start].int_ptr, address - start
 
     def telling(self, device: Device, kernel_for: KernelFor) -> KernelFor:
         """Gives kernels that know of today's allocations. Use it inside `without_frees`."""
@@ -86,7 +105,7 @@ class Memory:
         if root not in self._lists:
             starts = [
                 start
-                for start, device, kind in list(self._allocations.values())
+                for start, _, device, kind in list(self._allocations.values())
                 if device is root or (device.platform is root.platform and kind != "device")
             ]
             # A list may not be empty, and the one before may name memory that has been freed.

@@ -50,7 +50,7 @@ def restore(version: int, tag: str, *state: object) -> Any:
             f"this {tag} was pickled by a later hetero (format {version}; this one reads up to "
             f"{FORMAT_VERSION}): upgrade hetero to open it"
         )
-    if tag in ("Array", "Device") and (reason := reason_to_leave_unopened()):
+    if tag in ("Array", "Device", "Image") and (reason := reason_to_leave_unopened()):
         return Unopened(tag, (restore, (version, tag, *state)), reason)
     return _restorers[tag](*state)
 

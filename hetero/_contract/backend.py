@@ -7,11 +7,22 @@ from collections.abc import Callable, Mapping, Sequence
 
 from hetero._base.errors import BackendUnavailableError, FeatureNotSupportedError
 from hetero._contract.capabilities import Capability
-from hetero._contract.records import ForeignMemory, Grid, Handle, KernelInfo, Launcher, PlatformInfo
+from hetero._contract.records import (
+    ForeignMemory,
+    Grid,
+    Handle,
+    ImageInfo,
+    ImageLayout,
+    KernelInfo,
+    Launcher,
+    PlatformInfo,
+)
 from hetero._contract.signature import Interface, Signature
 from hetero._contract.source import Source
 
 API_VERSION = 1
+
+_Triple = tuple[int, int, int]
 
 _SPIN_SECONDS = 200e-6
 _yield_processor: Callable[[], None] = getattr(os, "sched_yield", lambda: time.sleep(0))
@@ -90,7 +101,7 @@ class Backend(ABC):
         """Prepares launches of one shape, or refuses the shape. The core keeps recent ones."""
 
     def release(self, handle: Handle) -> None:  # noqa: B027 (optional)
-        """Destroys a queue, event, module or graph that nothing uses any more."""
+        """Destroys a queue, event, module, graph or image that nothing uses any more."""
 
     def wait(self, event: Handle, seconds: float) -> bool:
         """Blocks until the event is done, or for about `seconds`, and says whether it is done."""
@@ -139,6 +150,25 @@ class Backend(ABC):
     def replay(self, queue: Handle, graph: Handle) -> None:
         """Enqueues what `graph` returned."""
         raise FeatureNotSupportedError(f"the {self.name} backend has no native graphs")
+
+    def create_image(self, device: Handle, layout: ImageLayout) -> ImageInfo:
+        """An image for a root and all its slices, or `OutOfMemoryError`. Declare `IMAGES`."""
+        raise FeatureNotSupportedError(f"the {self.name} backend has no images")
+
+    def write_image(
+        self, queue: Handle, image: Handle, origin: _Triple, size: _Triple, src: int
+    ) -> None:
+        """Enqueues a copy to a box of texels, which is whole but for the image's last dimension.
+
+        At `src` they have no gaps. The device's kernels could use that memory.
+        """
+        raise FeatureNotSupportedError(f"the {self.name} backend has no images")
+
+    def read_image(
+        self, queue: Handle, image: Handle, origin: _Triple, size: _Triple, dst: int
+    ) -> None:
+        """`write_image`, the other way."""
+        raise FeatureNotSupportedError(f"the {self.name} backend has no images")
 
     def find_foreign(self, address: int) -> ForeignMemory | None:
         """The driver's record of the allocation that holds an address. Declare `FOREIGN_MEMORY`."""

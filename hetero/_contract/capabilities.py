@@ -13,9 +13,15 @@ class Capability(Flag):
     """It has `find_foreign`, so it is asked about addresses that hetero did not allocate."""
     CONCURRENT_PLATFORMS = auto()
     """Queues of two of its platforms may be called at the same time."""
+    IMAGES = auto()
+    """It has `create_image`, `write_image` and `read_image`, so devices may list `image`."""
 
 
-_IMPLIED_BY_METHOD = {Capability.TIMING: "elapsed", Capability.FOREIGN_MEMORY: "find_foreign"}
+_IMPLIED_BY_METHOD = {
+    Capability.TIMING: "elapsed",
+    Capability.FOREIGN_MEMORY: "find_foreign",
+    Capability.IMAGES: "create_image",
+}
 
 
 def capabilities_of(backend: object, contract: type) -> Capability:

@@ -113,8 +113,7 @@ class Grid(NamedTuple):
     """Dynamic local memory, for languages other than OpenCL C."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ImageLayout:
+class ImageLayout(NamedTuple):
     """An image's size and format, already checked.
 
     `size` is the width, height and depth, padded with ones. The layers of a `layered` image come
@@ -145,8 +144,7 @@ class ImageLayout:
         return self.size[0] * self.size[1] * self.size[2] * self.texel_bytes
 
 
-@dataclass(frozen=True)
-class ImageInfo:
+class ImageInfo(NamedTuple):
     """A new image. `argument` is what a block holds for it: at most 128 bytes, aligned to 8."""
 
     handle: Handle

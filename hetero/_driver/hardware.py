@@ -27,6 +27,8 @@ class Hardware:
         self.device_id = device_id
         can_time = Capability.TIMING in driver.capabilities
         self.aspects = frozenset(info.aspects) | ({"timing"} if can_time else set())
+        if Capability.IMAGES not in driver.capabilities:  # it may pass on another backend's list
+            self.aspects -= {"image"}
         self.stages_copies = "usm_host" in info.aspects and not info.uses_host_memory
         self.dlpack_device = info.dlpack_device
         if info.dlpack_device is None and info.cuda_ordinal is not None:

@@ -10,8 +10,10 @@ from hetero._base.checks import brief
 from hetero._contract.signature import (
     ArrayType,
     CType,
+    ImageType,
     OpaqueType,
     PointerType,
+    SamplerType,
     ScalarType,
     StructType,
     VectorType,
@@ -19,6 +21,7 @@ from hetero._contract.signature import (
 from hetero._launch.command import Command
 from hetero._launch.conversions import Refusal
 from hetero._launch.dtypes import complex_part, has_layout
+from hetero._launch.images import ImagePacker, SamplerPacker
 from hetero._launch.packers import IntegerPacker, LocalPacker, Packer, PointerPacker, RealPacker
 
 
@@ -38,6 +41,10 @@ def make_packer(ctype: CType, offset: int, block_size: int) -> Packer:
     if isinstance(ctype, StructType):
         parts = [(f".{field.name}", field.type, offset + field.offset) for field in ctype.fields]
         return _StructPacker(ctype, offset, parts, block_size)
+    if isinstance(ctype, ImageType):
+        return ImagePacker(ctype, offset)
+    if isinstance(ctype, SamplerType):
+        return SamplerPacker(ctype, offset)
     return _OpaquePacker(ctype, offset)
 
 

@@ -15,6 +15,8 @@ from hetero._contract.signature import ArrayType, CType, StructType, VectorType
 from hetero._launch.dtypes import complex_part, dtype_of, innermost, is_array_of
 from hetero._memory.foreign import UNSHARED_ADVICE, is_tensor, is_unshared_array
 from hetero._memory.hook import Afterwards, hook
+from hetero._memory.image import Image
+from hetero._memory.window import Window
 
 
 class Refusal(Exception):
@@ -75,6 +77,12 @@ def to_pointer(value: Any, queue: Any, afterwards: Afterwards) -> Any:
         return int(value)
     if isinstance(value, np.ndarray | list | tuple):
         raise Refusal("it is host data: use queue.to_device(data)")
+    if isinstance(value, Window):
+        raise Refusal(
+            "a Window has gaps: pass the whole Array, or a packed copy from queue.to_device(window)"
+        )
+    if isinstance(value, Image):
+        raise Refusal("an Image has no address: pass a copy from queue.to_device(image)")
     if is_tensor(value):
         return hook.interop.as_argument(value, queue, afterwards)
     if is_unshared_array(value):

@@ -13,9 +13,10 @@ from hetero._launch.command import Command
 from hetero._launch.conversions import PointerRefusal, Refusal
 from hetero._launch.dtypes import takes_any_dtype
 from hetero._memory.addresses import find_allocation
-from hetero._memory.allocation import Allocation, Region, allocation_of, whole
+from hetero._memory.allocation import Region, allocation_of, whole
 from hetero._memory.array import Array, is_read_only
 from hetero._memory.foreign import borrowers
+from hetero._memory.window import Span
 
 _FLOAT_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to a float's infinity
 _INFINITY = math.inf
@@ -133,6 +134,10 @@ class PointerPacker(Packer):
     def pack(self, value: Any, command: Command) -> None:
         writes = self._writes
         if type(value) is not Array:
+            if type(value) is Span:
+                span = value
+                self._put(span, span.ptr, writes, command)
+                return
             if type(value) is ReadOnly:
                 value, writes = value.array, False
             if type(value) is not Array and type(value) is not int:
@@ -163,13 +168,17 @@ class PointerPacker(Packer):
             raise PointerRefusal(
                 f"it is device memory of {allocation.hardware.device_id}: copy it to this device"
             )
+        self._put(region, address, writes, command)
+
+    def _put(self, region: Region, address: int, writes: bool, command: Command) -> int:
         if region.nbytes:
             if address & self._alignment_mask:
                 raise Refusal(f"it is misaligned: this type needs {self._alignment_mask + 1} bytes")
             command.touch(region, writes)
         if command.pointers is not None and address:
-            command.pointers.append(_pointer(self.offset, address, region, allocation, writes))
+            command.pointers.append(_pointer(self.offset, address, region, writes))
         command.words64[self.offset >> 3] = address
+        return 0
 
     def _check_array(self, array: Array) -> int:
         if array.dtype is not self._accepted:
@@ -181,8 +190,6 @@ class PointerPacker(Packer):
         return 0
 
 
-def _pointer(
-    offset: int, address: int, region: Region, allocation: Allocation, writes: bool
-) -> Pointer:
-    base = None if allocation.slab is None else allocation.slab.address
-    return Pointer(offset, address, region.ptr, region.nbytes, writes, base)
+def _pointer(offset: int, address: int, region: Region, writes: bool) -> Pointer:
+    slab = allocation_of(region).slab
+    return Pointer(offset, address, region.ptr, region.nbytes, writes, slab and slab.address)

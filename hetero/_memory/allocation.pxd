@@ -54,6 +54,7 @@ cdef class Region:
     cdef readonly address_t ptr, nbytes
 
 
+cpdef place(Region region, Allocation allocation, address_t ptr, address_t nbytes)
 cpdef Allocation allocation_of(Region region)
 cpdef Region whole(Allocation allocation)
 

@@ -182,10 +182,19 @@ def _compacted(uses: list[Use], current: Timeline) -> list[Use]:
 class Region:
     """Some bytes of an allocation."""
 
+    _allocation: Allocation
+    ptr: int
+    nbytes: int
+
     def __init__(self, allocation: Allocation, ptr: int, nbytes: int) -> None:
-        self._allocation = allocation
-        self.ptr = ptr
-        self.nbytes = nbytes
+        place(self, allocation, ptr, nbytes)
+
+
+def place(region: Region, allocation: Allocation, ptr: int, nbytes: int) -> None:
+    """Quicker than a constructor, since compiled code calls it with no Python objects."""
+    region._allocation = allocation
+    region.ptr = ptr
+    region.nbytes = nbytes
 
 
 def allocation_of(region: Region) -> Allocation:

@@ -2,6 +2,7 @@ cimport cython
 
 from hetero._memory.allocation cimport Allocation, Region, address_t
 from hetero._memory.views cimport locate
+from hetero._memory.window cimport select
 
 cdef bint _IS_COMPILED
 cdef object _NOTHING

@@ -1,6 +1,5 @@
 """Arrays: typed, contiguous memory that is freed when its last view goes."""
 
-import numbers
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -11,10 +10,11 @@ from hetero._base.errors import InvalidValueError
 from hetero._base.kinds import MemoryKind
 from hetero._base.mixed_errors import NotANumberError
 from hetero._base.pickling import Reduced, reduced
-from hetero._memory import printing, views
+from hetero._memory import values, views
 from hetero._memory.allocation import Allocation, Region
 from hetero._memory.hook import hook
 from hetero._memory.views import locate
+from hetero._memory.window import select
 
 if TYPE_CHECKING:
     from hetero._devices.context import Context
@@ -88,22 +88,22 @@ class Array(Region):
         return _as_number(self, complex)
 
     def __eq__(self, other: object) -> Any:
-        return _refuse_comparison(self, other)
+        return values.refuse_comparison(self, other)
 
     def __ne__(self, other: object) -> Any:
-        return _refuse_comparison(self, other)
+        return values.refuse_comparison(self, other)
 
     def __lt__(self, other: object) -> Any:
-        return _refuse_comparison(self, other)
+        return values.refuse_comparison(self, other)
 
     def __le__(self, other: object) -> Any:
-        return _refuse_comparison(self, other)
+        return values.refuse_comparison(self, other)
 
     def __gt__(self, other: object) -> Any:
-        return _refuse_comparison(self, other)
+        return values.refuse_comparison(self, other)
 
     def __ge__(self, other: object) -> Any:
-        return _refuse_comparison(self, other)
+        return values.refuse_comparison(self, other)
 
     def __hash__(self) -> int:
         return object.__hash__(self)
@@ -111,16 +111,16 @@ class Array(Region):
     def __iter__(self) -> Any:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, index: Any) -> "Array":
-        """A view, by integers and one contiguous slice."""
-        offset, nbytes, shape = locate(self.shape, self.dtype.itemsize, self.nbytes, index)
+    def __getitem__(self, index: Any) -> Any:
+        """By integers and slices: a view or, if they leave gaps, a Window."""
+        found = locate(self.shape, self.dtype.itemsize, self.nbytes, index)
+        if found is None:
+            return select(self, self.ptr, self.shape, None, index)
+        offset, nbytes, shape = found
         return self._view(offset, nbytes, shape, self.dtype)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        raise InvalidValueError(
-            "an Array is written through a queue: use queue.fill(array[index], value) "
-            "or queue.copy(array[index], data)"
-        )
+        raise InvalidValueError(values.HOW_TO_WRITE)
 
     def reshape(self, *shape: Any) -> "Array":
         """A view of another shape, in which one extent may be -1."""
@@ -179,7 +179,7 @@ class Array(Region):
 
     def __str__(self) -> str:
         """The contents, as NumPy prints them."""
-        return printing.as_text(self)
+        return values.as_text(self)
 
     def __format__(self, specification: str) -> str:
         return format(self.item(), specification) if specification else str(self)
@@ -202,17 +202,6 @@ def _as_number(array: Array, kind: type) -> Any:
         return kind(value)
     except TypeError:
         raise NotANumberError(f"{array.dtype} has no {kind.__name__} value: use item()") from None
-
-
-def _refuse_comparison(array: Array, other: object) -> Any:
-    """Arrays compare by identity, which would be a wrong answer where values are meant."""
-    both_single = type(other) is Array and other is not array and array.shape == other.shape == ()
-    if both_single or isinstance(other, numbers.Number | np.bool_ | list | tuple | bytes):
-        raise NotANumberError(
-            "an Array's values are on its device, and are not compared in place: "
-            "compare array.item(), or array.numpy()"
-        )
-    return NotImplemented
 
 
 def _blank_array(allocation: Allocation, shape: tuple[int, ...], dtype: np.dtype) -> Array:

@@ -39,7 +39,9 @@ class Hook:
 
     context_type: type
     to_numpy: Callable[["Array", bool], np.ndarray]
-    duplicate: Callable[["Array"], "Array"]
+    read: Callable[[Any], np.ndarray]
+    """The contents of a Window or an Image."""
+    duplicate: Callable[[Any], Any]
     load_interop: Callable[[], Interop]
 
     @cached_property

@@ -1,13 +1,20 @@
 """When a root device's pools wait for work, ask the driver for memory, and give memory back."""
 
 import gc
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from hetero._base.errors import OutOfMemoryError
 from hetero._base.kinds import MemoryKind
 from hetero._base.units import format_bytes
+from hetero._contract.records import ImageLayout
 from hetero._driver.hardware import Hardware
 from hetero._memory.addresses import Slab, add_slab, remove_slab
+from hetero._memory.image_store import ImageStore, Texels
 from hetero._memory.pool import Pool
+
+if TYPE_CHECKING:
+    from hetero._devices.device import Device
 
 MAX_PENDING_BYTES = 256 << 20
 _CACHED_SHARE_OF_DEVICE = 8
@@ -25,6 +32,7 @@ class Reserve:
         self._left_over = {kind: Pool(hardware, kind) for kind in MemoryKind}
         self._is_sweep_due = False
         self._held_bytes = 0  # of the device's own memory, in all pools
+        self._images = ImageStore(hardware)
         self.pools = set(self._left_over.values())
 
     def replenish(self, pool: Pool, nbytes: int) -> None:
@@ -51,12 +59,30 @@ class Reserve:
         slab_bytes = min(slab_bytes, limit or slab_bytes)
         if self._grow(pool, slot_size, max(slab_bytes // slot_size, 1)):
             return
-        gc.collect()  # Arrays in unreachable cycles
-        self._hardware.driver.run_chores(retry_all=True)
-        for other in list(self.pools):
-            self.trim(other)
+        self._make_room()
         if not (pool.has_slot(slot_size) or self._grow(pool, slot_size, 1)):
             raise self._out_of_memory(pool, nbytes)
+
+    def new_image(self, layout: ImageLayout, device: "Device", context: Any) -> Texels:
+        """Images are not pooled, but they share the device's memory with the pools."""
+        info, nbytes = self._hardware.info, layout.nbytes
+        if nbytes <= min(info.memory_bytes, info.max_allocation_bytes or nbytes):
+            self._hardware.driver.run_chores()
+            self._images.limit_dropped(MAX_PENDING_BYTES)
+            for is_second_try in (False, True):
+                if is_second_try:
+                    self._make_room()
+                if nbytes <= self._room(MemoryKind.DEVICE):
+                    with suppress(OutOfMemoryError):
+                        return self._images.create(layout, device, context)
+        raise self._out_of_memory(self._left_over[MemoryKind.DEVICE], nbytes)
+
+    def _make_room(self) -> None:
+        gc.collect()  # Arrays in unreachable cycles
+        self._hardware.driver.run_chores(retry_all=True)
+        self._images.limit_dropped(0)
+        for pool in list(self.pools):
+            self.trim(pool)
 
     def trim(self, pool: Pool) -> None:
         """Waits for the work on dropped memory, then returns all that it can to the driver."""
@@ -117,7 +143,7 @@ class Reserve:
 
     def _room(self, kind: MemoryKind) -> int:
         """Drivers overcommit CPU and `shared` memory, and then kill or hang instead of refusing."""
-        room = self._hardware.info.memory_bytes - self._held_bytes
+        room = self._hardware.info.memory_bytes - self._held_bytes - self._images.held_bytes
         available = self._available() if kind is MemoryKind.SHARED else None
         return room if available is None else min(room, available)
 
@@ -127,7 +153,7 @@ class Reserve:
 
     def _out_of_memory(self, pool: Pool, nbytes: int) -> OutOfMemoryError:
         pool.reclaim()
-        live = sum(other.live_bytes for other in list(self.pools))
+        live = sum(other.live_bytes for other in list(self.pools)) + self._images.held_bytes
         available, total = self._available(), self._hardware.info.memory_bytes
         free = "" if available is None else f", {format_bytes(available)} free"
         limit, past = self._hardware.info.max_allocation_bytes, ""

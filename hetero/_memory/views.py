@@ -1,4 +1,4 @@
-"""The shapes of an Array's views. All are contiguous, so a view is an offset and a shape."""
+"""The shapes of an Array's views, which are contiguous, and of its windows, which have strides."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -15,33 +15,64 @@ if TYPE_CHECKING:
 
 def locate(
     extents: tuple[int, ...], itemsize: int, nbytes: int, key: Any
-) -> tuple[int, int, tuple[int, ...]]:
-    """The offset, bytes and shape of `array[key]`, from the array's."""
+) -> tuple[int, int, tuple[int, ...]] | None:
+    """The offset, bytes and shape of `array[key]`, from the array's; None if it may have gaps."""
     entries = _leading_entries(extents, key)
     offset, stride, part, shape = 0, nbytes, itemsize, []
-    covers_several = broken = False
+    covers_several = False
     for axis in range(len(extents)):
         extent = extents[axis]
         if axis >= len(entries):
             start, length = 0, extent
             shape.append(length)
         elif type(entries[axis]) is slice:
-            start, stop = _span(entries[axis], extents[axis])
-            length = max(stop - start, 0)
+            start, length, step = _steps(entries[axis], extents[axis])
+            if step != 1:
+                return None
             shape.append(length)
         else:
             start, length = _position(entries[axis], extents[axis]), 1
-        broken = broken or (covers_several and length != extent)
+        if covers_several and length != extent:
+            return None
         covers_several = covers_several or length > 1
         stride //= max(extent, 1)
         offset += start * stride
         part = part * length if nbytes else 0  # an empty array's other extents may be huge
-    if broken and part:
-        raise IndexingError(
-            f"index {brief(key)} of shape {extents} is not contiguous: "
-            "only the first axis that keeps several entries may be cut"
-        )
     return min(offset, nbytes), part, tuple(shape)
+
+
+def cut(
+    extents: tuple[int, ...], steps: tuple[int, ...] | None, itemsize: int, key: Any
+) -> tuple[int, int, tuple[int, ...], tuple[int, ...]]:
+    """The offset, element count, shape and strides that a key picks. No `steps` is C order."""
+    entries = _leading_entries(extents, key)
+    offset, count, packed, shape, strides = 0, 1, itemsize, [], []
+    for axis in range(len(extents) - 1, -1, -1):
+        extent = extents[axis]
+        stride = packed if steps is None else steps[axis]
+        packed *= extent
+        if axis < len(entries) and type(entries[axis]) is not slice:
+            offset += stride * _position(entries[axis], extents[axis])
+            continue
+        start, length, step = 0, extent, 1
+        if axis < len(entries):
+            start, length, step = _steps(entries[axis], extents[axis])
+        offset += stride * start
+        count *= length
+        shape.append(length)
+        strides.append(stride * step)
+    shape.reverse()
+    strides.reverse()
+    return offset, count, tuple(shape), tuple(strides)
+
+
+def reach(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> int:
+    """The bytes from the first element to the end of the last."""
+    nbytes = itemsize
+    for axis in range(len(shape)):
+        extent, stride = shape[axis], strides[axis]
+        nbytes += (extent - 1) * stride
+    return nbytes
 
 
 def _leading_entries(extents: tuple[int, ...], key: Any) -> tuple[Any, ...]:
@@ -57,25 +88,29 @@ def _leading_entries(extents: tuple[int, ...], key: Any) -> tuple[Any, ...]:
     return entries
 
 
-def _span(entry: slice, extent: int) -> tuple[int, int]:
+def _steps(entry: slice, extent: int) -> tuple[int, int, int]:
+    """A slice's start, length and step. The step of a single entry is 1."""
     start = 0 if entry.start is None else entry.start
     stop = extent if entry.stop is None else entry.stop
     is_plain = entry.step is None and type(start) is int and type(stop) is int
     if is_plain and 0 <= start <= stop <= extent:  # which spares the slow `indices`
-        return start, stop
+        return start, stop - start, 1
     try:
         start, stop, step = entry.indices(extent)
     except (TypeError, ValueError) as error:
         raise IndexingError(f"cannot use {brief(entry)}: {error}") from None
-    if step != 1:
-        raise IndexingError(f"views are contiguous, so a slice's step must be 1, not {step}")
-    return start, stop
+    if step < 0:
+        raise IndexingError(
+            f"a slice's step must be positive, not {brief(step)}: to reverse, index array.numpy()"
+        )
+    length = len(range(start, stop, step))
+    return start, length, step if length > 1 else 1
 
 
 def _position(entry: Any, extent: int) -> int:
     if isinstance(entry, bool) or not isinstance(entry, (int, np.integer)):
         raise IndexingError(
-            f"an Array takes integers and contiguous slices as indices, not {brief(entry)}: "
+            f"an Array takes integers and slices as indices, not {brief(entry)}: "
             "for more, index array.numpy()"
         )
     position = int(entry)

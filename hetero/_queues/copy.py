@@ -1,37 +1,34 @@
-"""Checks the two sides of a copy, and chooses its route."""
+"""Checks the two sides of a copy."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hetero._base.checks import as_count, as_dtype, brief, has_masked_elements
 from hetero._base.errors import InvalidValueError, OutOfMemoryError
-from hetero._base.raw_memory import address_of, move_bytes
 from hetero._base.warning import warn
 from hetero._memory.addresses import find_allocation, unknown_pointer
-from hetero._memory.allocation import Region, allocation_of
+from hetero._memory.allocation import Region
 from hetero._memory.array import Array, first_bytes
 from hetero._memory.foreign import UNSHARED_ADVICE, is_tensor, is_unshared_array
 from hetero._memory.hook import Afterwards, hook
+from hetero._memory.image import Image
+from hetero._memory.window import Window
+from hetero._queues import packing, routes
 from hetero._queues.host_access import (
     host_array,
-    is_host_accessible,
-    read_into,
     settle_alias,
-    settled_bytes,
-    write_from,
 )
-from hetero._queues.spare import home_queue
-from hetero._queues.staging import download, upload
+from hetero._queues.overlap import overlap
+from hetero._queues.packing import Shaped, Side, region_of
 from hetero._queues.submitter import Submitter
-from hetero._queues.transfer import can_use, check_writable, copy_within, part, shapes_clash
+from hetero._queues.transfer import check_writable, part, shapes_clash
 
-_RELAY_BYTES = 64 << 20
-_NOT_FOREIGN = (Array, np.ndarray, np.generic, int)
+_NOT_FOREIGN = (Array, Window, Image, np.ndarray, np.generic, int)
 _NULL = np.empty(0, np.uint8)  # the side at address 0, which allocating zero bytes gives
 
-Side = Region | np.ndarray
+Made = TypeVar("Made", Array, Image)
 
 
 def layout_of(queue: Submitter, model: Any) -> tuple[tuple[int, ...], np.dtype]:
@@ -48,13 +45,14 @@ def _states_its_layout(model: Any) -> bool:
     return isinstance(getattr(model, "dtype", None), np.dtype) and hasattr(model, "shape")
 
 
-def to_device(queue: Submitter, data: Any, dtype: Any, empty: Callable[..., Array]) -> Array:
+def to_device(queue: Submitter, data: Any, dtype: Any, empty: Callable[..., Made]) -> Made:
+    """A copy of any data, in what `empty(shape, dtype)` makes."""
     afterwards: Afterwards = {}
     data = _resolved(data, queue, afterwards)
     wanted = None if dtype is None else as_dtype(dtype)
-    if isinstance(data, Array) and wanted is not None and wanted != data.dtype:
+    if isinstance(data, Array | Shaped) and wanted is not None and wanted != data.dtype:
         data = data.numpy()
-    if not isinstance(data, Array):
+    if not isinstance(data, Array | Shaped):
         data = _as_plain_data(data, wanted)
     array = empty(data.shape, data.dtype)
     _route(queue, array, data)
@@ -67,13 +65,22 @@ def copy(queue: Submitter, dst: Any, src: Any, nbytes: Any) -> None:
     afterwards: Afterwards = {}
     dst, src = _resolved(dst, queue, afterwards), _resolved(src, queue, afterwards)
     target, source = _as_side(dst, writes=True), _as_side(src, writes=False)
+    is_strided = isinstance(target, np.ndarray) and not target.flags.c_contiguous
+    if nbytes is not None and (is_strided or any(isinstance(s, Shaped) for s in (dst, src))):
+        raise InvalidValueError(
+            "nbytes is for contiguous memory, not a Window, an Image or a strided NumPy dst"
+        )
     count = _agreed_size(target, source) if nbytes is None else as_count(nbytes, "nbytes")
     if isinstance(source, np.ndarray):  # only now, so that a refusal waits for no conversion
         source = _as_plain_data(source)
     target, source = _cut(target, count, "dst"), _cut(source, count, "src")
-    if count and abs(_address(target) - _address(source)) < count:
+    if is_strided and isinstance(target, np.ndarray):
+        _route(queue, packed := host_array(target.shape, target.dtype), source)
+        target[...] = packed
+    elif count and overlap(_bytes_under(target), _bytes_under(source)):
         raise InvalidValueError("dst and src overlap: copy through a temporary Array")
-    _route(queue, target, source)
+    else:
+        _route(queue, target, source)
     for step in afterwards.values():
         step()
 
@@ -110,17 +117,13 @@ def _as_ndarray(data: Any, dtype: np.dtype | None = None, order: Any = None) -> 
 
 
 def _as_side(value: Any, *, writes: bool) -> Side:
-    if isinstance(value, Array):
+    if isinstance(value, Array | Shaped):
         if writes:
             check_writable(value)
         return value
     if isinstance(value, np.ndarray):
         if not writes:
             return value
-        if not value.flags.c_contiguous:
-            raise InvalidValueError(
-                "the NumPy dst is strided, not C-contiguous: assign it from array.numpy()"
-            )
         if not value.flags.writeable:
             raise InvalidValueError("the NumPy dst is read-only")
         if as_dtype(value.dtype) != value.dtype:
@@ -134,11 +137,13 @@ def _as_side(value: Any, *, writes: bool) -> Side:
         if allocation is None:
             raise unknown_pointer(value, None)
         return Region(allocation, int(value), allocation.address + allocation.nbytes - int(value))
-    raise InvalidValueError(f"copy takes Arrays, NumPy arrays and addresses, not {brief(value)}")
+    raise InvalidValueError(
+        f"copy takes Arrays, Windows, Images, NumPy arrays and addresses, not {brief(value)}"
+    )
 
 
 def _agreed_size(dst: Side, src: Side) -> int:
-    typed = [s for s in (dst, src) if isinstance(s, Array | np.ndarray) and s is not _NULL]
+    typed = [s for s in (dst, src) if isinstance(s, Array | Shaped | np.ndarray) and s is not _NULL]
     if not typed:
         raise InvalidValueError("a copy between two addresses needs nbytes")
     if len(typed) == 1:
@@ -164,7 +169,7 @@ def _agreed_size(dst: Side, src: Side) -> int:
 def _cut(side: Side, nbytes: int, name: str) -> Side:
     if side.nbytes < nbytes:
         raise InvalidValueError(f"cannot copy {nbytes} bytes: {name} has only {side.nbytes}")
-    if side.nbytes == nbytes:
+    if side.nbytes == nbytes or isinstance(side, Shaped):
         return side
     if isinstance(side, Array):  # a view, so that a graph keeps the memory alive
         return first_bytes(side, nbytes)
@@ -173,51 +178,12 @@ def _cut(side: Side, nbytes: int, name: str) -> Side:
     return side.reshape(-1).view(np.uint8)[:nbytes]
 
 
-def _address(side: Side) -> int:
-    return side.ptr if isinstance(side, Region) else address_of(side)
+def _bytes_under(side: Side) -> Region | np.ndarray:
+    return region_of(side) if isinstance(side, Shaped) else side
 
 
 def _route(queue: Submitter, dst: Side, src: Side) -> None:
-    near_dst = dst if isinstance(dst, Region) and can_use(queue, dst) else None
-    near_src = src if isinstance(src, Region) and can_use(queue, src) else None
-    if near_dst is not None and near_src is not None:
-        copy_within(queue, near_dst, near_src)
-        return
-    queue.check_usable("a copy with a NumPy array or another device")
-    if dst.nbytes == 0:
-        return
-    if near_dst is not None and isinstance(src, np.ndarray):
-        upload(queue, near_dst, src)
-    elif near_src is not None and isinstance(dst, np.ndarray):
-        download(queue, dst, near_src)
+    if isinstance(dst, Shaped) or isinstance(src, Shaped):
+        packing.copy(queue, dst, src)
     else:
-        queue.timeline.finish(None)
-        _through_host(dst, src)
-        if isinstance(dst, Region) and not is_host_accessible(dst):
-            home_queue(allocation_of(dst).device.root).timeline.finish(None)
-
-
-def _through_host(dst: Side, src: Side) -> None:
-    if isinstance(src, Region):
-        if isinstance(dst, Region):
-            _relay(dst, src)
-        else:
-            read_into(dst, src)
-    elif isinstance(dst, Region):
-        write_from(dst, src)
-    else:
-        move_bytes(address_of(dst), address_of(src), dst.nbytes)
-
-
-def _relay(dst: Region, src: Region) -> None:
-    """Between two devices. A side that the host can reach serves as the host's buffer."""
-    if is_host_accessible(src):
-        write_from(dst, settled_bytes(src, writes=False))
-    elif is_host_accessible(dst):
-        read_into(settled_bytes(dst, writes=True), src)
-    else:
-        buffer = host_array((min(src.nbytes, _RELAY_BYTES),), np.dtype(np.uint8))
-        for start in range(0, src.nbytes, _RELAY_BYTES):
-            chunk = part(src, start, _RELAY_BYTES)
-            read_into(buffer[: chunk.nbytes], chunk)
-            write_from(part(dst, start, _RELAY_BYTES), buffer[: chunk.nbytes])
+        routes.copy(queue, dst, src)

@@ -1,4 +1,4 @@
-"""Fills an Array with one value."""
+"""Fills an Array, a Window or an Image with one value."""
 
 import math
 import numbers
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hetero._base.checks import brief, check_type, has_masked_elements
+from hetero._base.checks import brief, has_masked_elements
 from hetero._base.errors import InvalidValueError
 from hetero._base.raw_memory import address_of
 from hetero._contract.backend import Backend
@@ -14,7 +14,12 @@ from hetero._contract.records import Handle
 from hetero._driver.operation import Arguments, Operation
 from hetero._memory.allocation import allocation_of
 from hetero._memory.array import Array
+from hetero._memory.image import Image
+from hetero._memory.window import new_span, span_of
+from hetero._queues import packing
+from hetero._queues.packing import Shaped, region_of
 from hetero._queues.spare import home_queue
+from hetero._queues.strided import copy_strided, fill_strided
 from hetero._queues.submitter import Submitter
 from hetero._queues.transfer import can_use, check_writable
 
@@ -50,20 +55,39 @@ class _Fill(Operation):
             done *= 2
 
 
-def fill(queue: Submitter, dst: Array, value: Any) -> None:
-    check_type(dst, Array, "fill's dst")
+def fill(queue: Submitter, dst: Array | Shaped, value: Any) -> None:
+    if not isinstance(dst, Array | Shaped):
+        raise InvalidValueError(
+            f"fill's dst must be a hetero.Array, Window or Image, not {brief(dst)}"
+        )
     check_writable(dst)
-    element = _element(value, dst.dtype)
-    period = (element + element).find(element, 1)
-    if can_use(queue, dst):
-        fill_bytes(queue, dst, element[:period])
+    is_colour = isinstance(dst, Image) and dst.channels > 1
+    element = _element(value, dst.dtype, dst.shape[-1:] if is_colour else ())
+    pattern, region = element[: (element + element).find(element, 1)], region_of(dst)
+    if can_use(queue, region):
+        _fill_near(queue, dst, pattern)
     else:
         queue.check_usable(f"a fill of memory on {dst.device.id}")
         queue.timeline.finish(None)
-        home = home_queue(allocation_of(dst).device.root)
-        allocation_of(dst).wait(dst.ptr, dst.ptr + dst.nbytes, True)
-        fill_bytes(home, dst, element[:period])
+        home = home_queue(dst.device.root)
+        allocation_of(region).wait(region.ptr, region.ptr + region.nbytes, True)
+        _fill_near(home, dst, pattern)
         home.timeline.finish(None)
+
+
+def _fill_near(queue: Submitter, dst: Array | Shaped, pattern: bytes) -> None:
+    if isinstance(dst, Array):
+        fill_bytes(queue, dst, pattern)
+    elif isinstance(dst, Image):
+        fill_bytes(queue, packed := packing.scratch(queue, dst.nbytes), pattern)
+        packing.copy(queue, dst, packed)
+    elif not fill_strided(queue, span := span_of(dst), pattern):
+        # A copy from one element, which hetero's own queue writes lest it be a second command.
+        home, element = home_queue(queue.device.root), packing.scratch(queue, span.itemsize)
+        fill_bytes(home, element, pattern)
+        home.timeline.finish(None)
+        still = (0,) * len(span.shape)
+        copy_strided(queue, span, new_span(element, element.ptr, span.shape, still, span.itemsize))
 
 
 def fill_bytes(queue: Submitter, dst: Array, pattern: bytes) -> None:
@@ -71,8 +95,8 @@ def fill_bytes(queue: Submitter, dst: Array, pattern: bytes) -> None:
         queue.submit_transfer(_Fill(queue.hardware.backend, dst, pattern), dst, None)
 
 
-def _element(value: Any, dtype: np.dtype) -> bytes:
-    element = np.zeros((), dtype)
+def _element(value: Any, dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    element = np.zeros(shape, dtype)
     try:
         with np.errstate(over="raise", invalid="raise"):
             _assign(element, value)

@@ -9,15 +9,18 @@ from hetero._base.checks import as_timeout, brief, check_type
 from hetero._base.errors import FeatureNotSupportedError, InvalidValueError
 from hetero._contract.records import DLPACK_CUDA
 from hetero._devices.context import Context
-from hetero._devices.device import Device, hardware_of
+from hetero._devices.device import Device, hardware_of, reserve_of
 from hetero._devices.selector import as_device
 from hetero._driver.event import Event, hold_until
 from hetero._memory.array import Array
+from hetero._memory.image import Image, image_layout, new_image
+from hetero._memory.window import Window
 from hetero._programs.program import Kernel
 from hetero._queues.adopting import adopt
 from hetero._queues.copy import copy, layout_of, to_device
 from hetero._queues.fill import fill, fill_bytes
 from hetero._queues.graph import Graph, capture, replay
+from hetero._queues.strided import copy_if_window
 from hetero._queues.submitter import Submitter
 from hetero._queues.transfer import copy_if_plain
 
@@ -36,6 +39,14 @@ class _QueueBase:
 
 def submitter_of(queue: _QueueBase) -> Submitter:
     return queue._submitter
+
+
+def empty_image(
+    queue: Submitter, channels: Any, normalized: Any, layered: Any, shape: Any, dtype: Any
+) -> Image:
+    layout = image_layout(queue.hardware, shape, dtype, channels, normalized, layered)
+    queue.check_usable("allocation")
+    return new_image(reserve_of(queue.device).new_image(layout, queue.device, queue.context))
 
 
 class Queue(_QueueBase):
@@ -143,7 +154,7 @@ class Queue(_QueueBase):
 
     def to_device(
         self,
-        array_like: "ArrayLike | Array",
+        array_like: "ArrayLike | Array | Window | Image",
         dtype: "DTypeLike | None" = None,
         *,
         kind: str = "device",
@@ -154,15 +165,45 @@ class Queue(_QueueBase):
         """
         return to_device(submitter_of(self), array_like, dtype, partial(self.empty, kind=kind))
 
+    def empty_image(
+        self,
+        shape: "Extents",
+        dtype: "DTypeLike",
+        *,
+        channels: int = 1,
+        normalized: bool = False,
+        layered: bool = False,
+    ) -> Image:
+        """An Image whose contents are unspecified. The arguments are those of `to_image`."""
+        return empty_image(submitter_of(self), channels, normalized, layered, shape, dtype)
+
+    def to_image(
+        self,
+        array_like: "ArrayLike | Array | Window | Image",
+        *,
+        channels: int = 1,
+        normalized: bool = False,
+        layered: bool = False,
+    ) -> Image:
+        """An Image with a copy of data whose shape is (width,), (height, width) or (depth, ...).
+
+        With 2 or 4 `channels`, they are one more last axis. `normalized` makes 8- and 16-bit
+        integers read as floats. `layered` makes the first axis the layer of an image array.
+        """
+        empty = partial(empty_image, submitter_of(self), channels, normalized, layered)
+        return to_device(submitter_of(self), array_like, None, empty)
+
     def copy(self, dst: Any, src: Any, *, nbytes: int | None = None) -> None:
-        """Copies between Arrays of any device, NumPy arrays and addresses of live allocations.
+        """Copies between Arrays, Windows and Images of any device, NumPy arrays and addresses.
 
         Without `nbytes`, dtype and byte count must agree. NumPy arrays are done with on return.
         """
-        if nbytes is not None or not copy_if_plain(submitter_of(self), dst, src):
-            copy(submitter_of(self), dst, src, nbytes)
+        queue = submitter_of(self)
+        if nbytes is None and (copy_if_plain(queue, dst, src) or copy_if_window(queue, dst, src)):
+            return
+        copy(queue, dst, src, nbytes)
 
-    def fill(self, dst: Array, value: Any) -> None:
+    def fill(self, dst: Array | Window | Image, value: Any) -> None:
         """Sets every element to `value`, which must fit the dtype."""
         fill(submitter_of(self), dst, value)
 

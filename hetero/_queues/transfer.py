@@ -11,6 +11,7 @@ from hetero._memory.addresses import find_allocation
 from hetero._memory.allocation import Region, allocation_of
 from hetero._memory.array import Array, is_read_only
 from hetero._memory.foreign import host_leases
+from hetero._memory.window import Window, span_of
 from hetero._queues.spare import home_queue
 from hetero._queues.submitter import Submitter
 
@@ -57,9 +58,10 @@ def can_use(queue: Submitter, region: Region) -> bool:
     return not allocation.device_only and allocation.hardware.driver is queue.hardware.driver
 
 
-def check_writable(array: Array) -> None:
-    if is_read_only(array):
-        raise InvalidValueError(f"the destination {array!r} is read-only")
+def check_writable(dst: object) -> None:
+    array = span_of(dst).owner if isinstance(dst, Window) else dst
+    if isinstance(array, Array) and is_read_only(array):
+        raise InvalidValueError(f"the destination {dst!r} is read-only")
 
 
 def shapes_clash(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

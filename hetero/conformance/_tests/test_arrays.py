@@ -76,7 +76,7 @@ def test_views_share_memory(queue):
 
 def test_other_indexing_is_refused(queue):
     grid = queue.zeros((4, 6), "i4")
-    for index in (np.s_[::2], np.s_[::-1], np.s_[:, 1], np.s_[:, :2], [0, 1], 1.5, 4, (0, 0, 0)):
+    for index in (np.s_[::-1], np.s_[:, ::0], np.s_[::2, 6], [0, 1], 1.5, 4, (0, 0, 0)):
         with pytest.raises((hetero.HeteroError, IndexError)):
             grid[index]
     with pytest.raises(hetero.InvalidValueError):
