@@ -1,7 +1,6 @@
 """Images, which here are their texels in C order."""
 
 import struct
-from math import prod
 from typing import NamedTuple
 
 from hetero.backend import ImageLayout
@@ -23,9 +22,8 @@ class Image(NamedTuple):
 
     def bytes_of(self, origin: Triple, size: Triple) -> tuple[int, int]:
         """The address and length of a box that has no gaps."""
-        (x, y, z), (width, height, _) = origin, self.layout.size
-        start, texel_bytes = (z * height + y) * width + x, self.layout.texel_bytes
-        return self.address + start * texel_bytes, prod(size) * texel_bytes
+        start, nbytes = self.layout.bytes_of(origin, size)
+        return self.address + start, nbytes
 
 
 def largest_sizes() -> dict[str, Triple]:

@@ -11,13 +11,15 @@ import pyopencl as cl
 from hetero.backend import (
     BuildError,
     CType,
+    ImageType,
     Parameter,
     PointerType,
+    SamplerType,
     ScalarType,
     Signature,
     VectorType,
 )
-from hetero_opencl import _api, _images
+from hetero_opencl import _api
 
 _SCALARS = {
     "int8": "char", "int16": "short", "int32": "int", "int64": "long",
@@ -41,9 +43,7 @@ def compare(native: cl.Kernel, signature: Signature) -> None:
         raise BuildError(f"{mismatch} sees {count} parameters")
     for index, parameter in enumerate(signature.parameters):
         size = parameter.type.size
-        by_value = not (
-            isinstance(parameter.type, PointerType) or _images.is_object(parameter.type)
-        )
+        by_value = not isinstance(parameter.type, PointerType | ImageType | SamplerType)
         if by_value and _api.set_value(native.int_ptr, index, size, bytes(size)):
             raise BuildError(f"{mismatch} refuses {size} bytes for {parameter.name!r}")
         try:

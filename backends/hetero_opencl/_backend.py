@@ -21,9 +21,10 @@ from hetero.backend import (
 )
 from hetero_opencl import _api, _discovery, _kernels, _launchers, _modules, _native, _pocl
 from hetero_opencl._api import check, keep, translated
-from hetero_opencl._images import Image, Triple
+from hetero_opencl._images import Image
 from hetero_opencl._memory import Memory
 from hetero_opencl._platform import Device
+from hetero_opencl._pocl_images import PlainImage, Triple
 from hetero_opencl._signals import interrupts_kept
 
 _MAX_FILL_BYTES = 1 << 30  # larger fills have failed on NVIDIA's driver
@@ -80,7 +81,7 @@ class OpenCLBackend(Backend):
             del self._queues[handle]
         else:
             del _api.alive[id(handle)]
-            if isinstance(handle, Image):
+            if isinstance(handle, Image | PlainImage):
                 handle.destroy()
 
     def copy(self, queue: int, dst: int, src: int, nbytes: int) -> None:
@@ -96,14 +97,20 @@ class OpenCLBackend(Backend):
 
     def create_image(self, device: Device, layout: ImageLayout) -> ImageInfo:
         with translated():
-            image = keep(Image(device, layout, self._memory))
+            image = keep(
+                (PlainImage if device.is_pocl_cpu else Image)(device, layout, self._memory)
+            )
         return ImageInfo(image, image.argument)
 
-    def write_image(self, queue: int, image: Image, origin: Triple, size: Triple, src: int) -> None:
+    def write_image(
+        self, queue: int, image: Image | PlainImage, origin: Triple, size: Triple, src: int
+    ) -> None:
         image.copy(queue, self._queues[queue][1], origin, size, src, writes=True)
         self._start(queue)
 
-    def read_image(self, queue: int, image: Image, origin: Triple, size: Triple, dst: int) -> None:
+    def read_image(
+        self, queue: int, image: Image | PlainImage, origin: Triple, size: Triple, dst: int
+    ) -> None:
         image.copy(queue, self._queues[queue][1], origin, size, dst, writes=False)
         self._start(queue)
 

@@ -2,13 +2,14 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from weakref import WeakValueDictionary
 
 import pyopencl as cl
 
 from hetero.backend import (
+    CType,
     FeatureNotSupportedError,
     ImageLayout,
     ImageType,
@@ -16,11 +17,12 @@ from hetero.backend import (
     SamplerType,
     Signature,
 )
-from hetero_opencl import _api
+from hetero_opencl import _api, _pocl_images
 from hetero_opencl._memory import Memory
 from hetero_opencl._platform import Device
+from hetero_opencl._pocl_images import Triple
 
-Triple = tuple[int, int, int]
+_Finder = Callable[[Device, int], int]
 
 _WORD = struct.Struct("P")
 _ORDERS = {1: cl.channel_order.R, 2: cl.channel_order.RG, 4: cl.channel_order.RGBA}
@@ -128,24 +130,33 @@ def _image_on(device: Device, key: int) -> int:
     return _images[key].native_on(device)
 
 
-def is_object(ctype: object) -> bool:
-    """Whether the driver takes a handle for a parameter of this type."""
-    return isinstance(ctype, ImageType | SamplerType)
+def takes_images(signature: Signature) -> bool:
+    return any(isinstance(parameter.type, ImageType) for parameter in signature.parameters)
+
+
+def argument_size(device: Device, ctype: CType) -> int:
+    """What the driver takes for a parameter, which for an image is less than a block has."""
+    if not isinstance(ctype, ImageType):
+        return ctype.size
+    return _pocl_images.ARGUMENT.size if device.is_pocl_cpu else _WORD.size
 
 
 def with_objects(enqueue: Launcher, signature: Signature, device: Device) -> Launcher:
     """A launcher that first puts the driver's handles in a block, if it takes any."""
+    finders: dict[type, _Finder] = {SamplerType: _sampler_on}
+    if not device.is_pocl_cpu:
+        finders[ImageType] = _image_on
     places = [
-        (offset, _image_on if isinstance(parameter.type, ImageType) else _sampler_on)
+        (offset, finders[type(parameter.type)])
         for parameter, (offset, _) in zip(signature.parameters, signature.layout, strict=True)
-        if is_object(parameter.type)
+        if type(parameter.type) in finders
     ]
     return partial(_enqueue, enqueue, places, device) if places else enqueue
 
 
 def _enqueue(
     enqueue: Launcher,
-    places: Sequence[tuple[int, Callable[[Device, int], int]]],
+    places: list[tuple[int, _Finder]],
     device: Device,
     queue: int,
     block: bytearray,

@@ -7,7 +7,16 @@ from typing import Any
 import pyopencl as cl
 
 from hetero.backend import HeteroError, KernelInfo, PointerType, RewrittenKernel, Signature
-from hetero_opencl import _agreement, _api, _images, _memory, _native, _pocl, _preludes
+from hetero_opencl import (
+    _agreement,
+    _api,
+    _images,
+    _memory,
+    _native,
+    _pocl,
+    _pocl_images,
+    _preludes,
+)
 from hetero_opencl._modules import Entry, Module
 from hetero_opencl._platform import Device
 from hetero_opencl._pocl_cache import Binaries, Cache, cache_of
@@ -46,6 +55,7 @@ class Kernel:
         key = (prelude, copy)
         if key not in self._variants:
             text = _preludes.copy_number(copy) + prelude if copy else prelude
+            text = self._for_images + text
             with _api.translated():
                 entry = self.module.new_entry(self.device, self.signature.name, text)
                 files = Binaries(self._cache, entry.native) if self._cache else None
@@ -74,7 +84,7 @@ class Kernel:
     def _generic(self, cache: Cache, prelude: str) -> Generic:
         def build() -> cl.Kernel:
             # The mark gives it a folder with no other binaries, which PoCL would pack as well.
-            text = _preludes.copy_number(0) + prelude
+            text = self._for_images + _preludes.copy_number(0) + prelude
             return self.module.new_lone_entry(self.signature.name, text).native
 
         if prelude not in self._generics:
@@ -88,6 +98,11 @@ class Kernel:
             return False
         files = self.variant().files
         return isinstance(files, Binaries) and files.reserve(ranges, _MAX_EXACT_BINARIES)
+
+    @cached_property
+    def _for_images(self) -> str:
+        is_wanted = self.device.is_pocl_cpu and _images.takes_images(self.signature)
+        return _pocl_images.prelude() if is_wanted else ""
 
     @cached_property
     def _cache(self) -> Cache | None:
@@ -114,9 +129,9 @@ def load_kernel(device: Device, module: Module, signature: Signature) -> KernelI
     kernel = Kernel(device, module, signature, identity=f"{signature.name} {signature.layout}")
     kernel.is_told_of_memory = not device.reaches_all_memory and _memory.follows_pointers(signature)
     native = kernel.variant().entry.native
-    for parameter, (offset, size) in zip(signature.parameters, signature.layout, strict=True):
+    for parameter, (offset, _) in zip(signature.parameters, signature.layout, strict=True):
         kind = _native.POINTER if isinstance(parameter.type, PointerType) else _native.VALUE
-        size = 8 if _images.is_object(parameter.type) else size
+        size = _images.argument_size(device, parameter.type)
         kernel.arguments.append((_native.LOCAL if parameter.is_local else kind, offset, size))
     static = native.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device.built_for)
     _agreement.compare(native, signature)

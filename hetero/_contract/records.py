@@ -141,7 +141,13 @@ class ImageLayout(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.size[0] * self.size[1] * self.size[2] * self.texel_bytes
+        return self.bytes_of((0, 0, 0), self.size)[1]
+
+    def bytes_of(self, origin: tuple[int, int, int], size: tuple[int, int, int]) -> tuple[int, int]:
+        """The start and length of a box that `write_image` is given, with texels in C order."""
+        (x, y, z), (width, height, _) = origin, self.size
+        first, count = (z * height + y) * width + x, size[0] * size[1] * size[2]
+        return first * self.texel_bytes, count * self.texel_bytes
 
 
 class ImageInfo(NamedTuple):
