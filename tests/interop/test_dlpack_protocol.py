@@ -227,5 +227,5 @@ def test_a_producer_from_before_version_1_is_a_destination(queue):
     host = np.zeros(4, "i4")
     queue.copy(Edited(host), queue.full(4, 2, "i4"))
     assert host.tolist() == [2] * 4
-    with pytest.raises(hetero.InvalidValueError, match="strided"):
-        queue.copy(Edited(host[::2]), queue.zeros(2, "i4"))
+    queue.copy(Edited(host[::2]), queue.zeros(2, "i4"))
+    assert host.tolist() == [0, 2, 0, 2]

@@ -12,7 +12,8 @@ import hetero
 from .support import MAX_STEPS, assert_equal, needs, siblings, steps_per_second
 
 PROGRAM = hetero.Program("""
-    constant sampler_t wrapping = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST;
+    constant sampler_t wrapping =
+        CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST;
     const sampler_t bordered = CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR;
 
     float at(read_only image2d_t image, sampler_t how, float x) {
@@ -29,7 +30,8 @@ PROGRAM = hetero.Program("""
     }
 
     // One work-item, which touches the images only after a delay that no compiler can foresee.
-    kernel void late_add(write_only image1d_t dst, read_only image1d_t src, int amount, uint steps) {
+    kernel void late_add(write_only image1d_t dst, read_only image1d_t src, int amount,
+                         uint steps) {
         uint x = 1;
         for (uint i = 0; i < steps; i++) {
             x ^= x << 13;

@@ -25,7 +25,8 @@ SOURCE = """
     #define PLACE at[get_global_id(0)] COMPONENTS
     #define COLOUR colours[get_global_id(0)]
     #define KERNELS(suffix, T) \\
-    kernel void sample_##suffix(IMAGE image, sampler_t how, global float4 *at, global T *colours) { \\
+    kernel void sample_##suffix(IMAGE image, sampler_t how, global float4 *at, \\
+                                global T *colours) { \\
         COLOUR = read_image##suffix(image, how, PLACE); \\
     } \\
     kernel void fetch_##suffix(IMAGE image, sampler_t how, global int4 *at, global T *colours, \\
@@ -48,7 +49,8 @@ QUERIES = hetero.Program("""
             get_image_channel_order(a) == CLK_R,
             get_image_width(b), get_image_array_size(b), get_image_channel_order(b) == CLK_RG,
             get_image_width(c), get_image_height(c), get_image_dim(c).x, get_image_dim(c).y,
-            get_image_channel_data_type(c) == CLK_HALF_FLOAT, get_image_channel_order(c) == CLK_RGBA,
+            get_image_channel_data_type(c) == CLK_HALF_FLOAT,
+            get_image_channel_order(c) == CLK_RGBA,
             get_image_width(d), get_image_height(d), get_image_dim(d).x, get_image_dim(d).y,
             get_image_array_size(d), get_image_channel_data_type(d) == CLK_SIGNED_INT16,
             get_image_width(e), get_image_height(e), get_image_depth(e), get_image_dim(e).x,
@@ -89,7 +91,7 @@ def every_place(shape, margin=0):
 
 
 def scattered_places(rng, shape, layered, sampler):
-    """In and around the image. Only exact arithmetic is asked to tell the sides of a texel's edge."""
+    """In and around the image. Normalised ones, being rounded, keep off texels' edges."""
     places = np.zeros((256, 4))
     for axis, extent in enumerate(shape[::-1]):
         is_layer = layered and axis == len(shape) - 1
