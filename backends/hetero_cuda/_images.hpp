@@ -1,7 +1,7 @@
 // An image is a CUDA array. This mirrors Image.argument in _images.py.
 // NVRTC has no header for textures and surfaces, so their instructions are written out.
 
-#define HETERO_OUT_OF_LINE
+#define HETERO_IMAGE_ACCESS HETERO_FUNCTION
 
 // In every instruction, %0 to %3 are a texel's words, %4 is the handle, and %5 to %7 are x, y, and
 // z or the layer.

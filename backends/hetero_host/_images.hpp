@@ -1,5 +1,5 @@
 // Inlining every format into every call would make builds slow.
-#define HETERO_OUT_OF_LINE __attribute__((noinline))
+#define HETERO_IMAGE_ACCESS static __attribute__((noinline, flatten))
 
 // An image is its texels in C order. This mirrors Image.argument in _images.py.
 struct hetero_image {

@@ -44,7 +44,6 @@ cdef class LocalPacker(Packer):
     cpdef pack(self, object value, Command command)
 
 
-@cython.final
 cdef class PointerPacker(Packer):
     cdef bint _writes, _any_dtype
     cdef address_t _alignment_mask, _multiple
@@ -54,7 +53,6 @@ cdef class PointerPacker(Packer):
         array=Array, span=Span, region=Region, allocation=Allocation, address=address_t, writes=bint
     )
     cpdef pack(self, object value, Command command)
-    cdef inline int _put(
-        self, Region region, address_t address, bint writes, Command command
-    ) except -1
+    @cython.final
+    cdef int _put(self, Region region, address_t address, bint writes, Command command) except -1
     cdef int _check_array(self, Array array) except -1

@@ -35,6 +35,16 @@ kernel void turn(read_only image2d_t picture, global const float4 *rows, global 
     float4 colour = read_imagef(picture, bordered, from);
     out[y * n + x] = (0.3f * colour.x + 0.6f * colour.y + 0.1f * colour.z) * colour.w;
 }
+
+kernel void erode(read_only image2d_t plane, global const float4 *unused, global float *out) {
+    const sampler_t to_edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+    int x = get_global_id(0), y = get_global_id(1);
+    float least = INFINITY;
+    for (int dy = -1; dy <= 1; dy++)
+        for (int dx = -1; dx <= 1; dx++)
+            least = fmin(least, read_imagef(plane, to_edge, (int2)(x + dx, y + dy)).x);
+    out[y * get_global_size(0) + x] = least;
+}
 """
 PROGRAM = hetero.Program(SOURCE)
 # The start of the peer's platform name, and the target.
@@ -62,6 +72,15 @@ def cases(is_gpu):
     title = f"bilinear back-projection, {n // 2} angles to {n}^2"
     yield Case(title, "back_project", sinogram, directions, (n, n), (16, 16))
     yield Case(f"trilinear resampling, {side}^3", "resample", volume, rows, (side,) * 3, (16, 4, 4))
+    yield Case(
+        f"least of 3 x 3 texels, {wide}^2",
+        "erode",
+        rng.random((wide, wide), "f4"),
+        rows,
+        (wide, wide),
+        (16, 16),
+        has_target=False,
+    )
     title = f"turn an 8-bit RGBA picture, {wide}^2"
     yield Case(title, "turn", picture, rows, (wide, wide), (16, 16), has_target=False)
 

@@ -53,10 +53,23 @@ template <class T> HETERO_FUNCTION uint encoded(uint type, T value) {
 }
 
 struct texel_place { int at[3]; };
+struct texel_format { uint type; int channels; };
 
-// Calls `act` with an integer or a vector that is as wide as the image's texels.
-template <class Act> HETERO_FUNCTION void with_texel_type(const hetero_image &image, Act act) {
-    int bits = channel_bits(image.channel_type) * image.channels;
+// Calls `act` with the format, which for the commonest ones is a constant that it can be built for.
+template <class T, class Act> HETERO_FUNCTION void with_format(const hetero_image &image, Act act) {
+    auto is = [&](uint type, int channels) {
+        return image.channel_type == type && image.channels == channels;
+    };
+    constexpr uint bytes = is_float<T> ? unorm_int8 : unsigned_int8;
+    if (is_float<T> && is(single_float, 1)) act(texel_format{single_float, 1});
+    else if (is_float<T> && is(single_float, 4)) act(texel_format{single_float, 4});
+    else if (is(bytes, 4)) act(texel_format{bytes, 4});
+    else act(texel_format{image.channel_type, image.channels});
+}
+
+// Calls `act` with an integer or a vector that is as wide as a texel.
+template <class Act> HETERO_FUNCTION void with_texel_type(texel_format format, Act act) {
+    int bits = channel_bits(format.type) * format.channels;
     if (bits == 32) act(uint());
     else if (bits == 128) act(vec<uint, 4>());
     else if (bits == 64) act(ulong());
@@ -66,49 +79,34 @@ template <class Act> HETERO_FUNCTION void with_texel_type(const hetero_image &im
 
 // Channels that the image lacks are 0.
 template <class T, int Axes, bool Layered>
-HETERO_FUNCTION vec<T, 4> load_texel(const hetero_image &image, texel_place place) {
+HETERO_FUNCTION vec<T, 4> load_texel(const hetero_image &image, texel_format format, texel_place place) {
     vec<T, 4> colour = {};
-    with_texel_type(image, [&](auto raw) {
+    with_texel_type(format, [&](auto raw) {
         raw = image.template load<Axes, Layered, decltype(raw)>(place.at[0], place.at[1], place.at[2]);
         if constexpr (sizeof raw == 16) {
             colour = as<vec<T, 4>>(raw);
         } else {
-            int bits = channel_bits(image.channel_type);
             HETERO_UNROLL(unroll) for (int i = 0; i < 4; ++i)
-                if (i < image.channels) colour.s[i] = decoded<T>(image.channel_type, raw >> i * bits);
+                if (i < format.channels)
+                    colour.s[i] = decoded<T>(format.type, raw >> i * channel_bits(format.type));
         }
     });
     return colour;
 }
 
-template <class T, int Axes, bool Layered>
-HETERO_OUT_OF_LINE HETERO_FUNCTION vec<T, 4> load_any_texel(const hetero_image &image, texel_place place) {
-    return load_texel<T, Axes, Layered>(image, place);
-}
-
 template <int Axes, bool Layered, class T>
-HETERO_OUT_OF_LINE HETERO_FUNCTION void store_texel(const hetero_image &image, texel_place place,
-                                                    vec<T, 4> colour) {
-    with_texel_type(image, [&](auto raw) {
+HETERO_FUNCTION void store_texel(const hetero_image &image, texel_format format, texel_place place,
+                                 vec<T, 4> colour) {
+    with_texel_type(format, [&](auto raw) {
         if constexpr (sizeof raw == 16) {
             raw = as<vec<uint, 4>>(colour);
         } else {
-            int bits = channel_bits(image.channel_type);
             HETERO_UNROLL(unroll) for (int i = 0; i < 4; ++i)
-                if (i < image.channels) raw |= ulong(encoded(image.channel_type, colour.s[i])) << i * bits;
+                if (i < format.channels)
+                    raw |= ulong(encoded(format.type, colour.s[i])) << i * channel_bits(format.type);
         }
         image.template store<Axes, Layered>(place.at[0], place.at[1], place.at[2], raw);
     });
-}
-
-// The commonest format has short cuts.
-HETERO_FUNCTION bool is_plain_float(const hetero_image &image) {
-    return image.channel_type == single_float && image.channels == 1;
-}
-
-template <int Axes, bool Layered>
-HETERO_FUNCTION float load_float(const hetero_image &image, texel_place place) {
-    return image.template load<Axes, Layered, float>(place.at[0], place.at[1], place.at[2]);
 }
 
 template <class T> HETERO_FUNCTION T coordinate(T x, int) { return x; }
@@ -116,14 +114,15 @@ template <class T, int N> HETERO_FUNCTION T coordinate(vec<T, N> x, int axis) { 
 
 // A write outside the image is dropped.
 template <int Axes, bool Layered, class Coordinates, class T>
-HETERO_FUNCTION void write_image(const hetero_image &image, Coordinates where, vec<T, 4> colour) {
-    int at[3] = {};
+HETERO_IMAGE_ACCESS void write_image(const hetero_image &image, Coordinates where, vec<T, 4> colour) {
+    texel_place place = {};
     HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes + Layered; ++axis) {
-        at[axis] = coordinate(where, axis);
-        if (uint(at[axis]) >= uint(image.size[axis])) return;
+        place.at[axis] = coordinate(where, axis);
+        if (uint(place.at[axis]) >= uint(image.size[axis])) return;
     }
-    if (is_float<T> && is_plain_float(image)) image.template store<Axes, Layered>(at[0], at[1], at[2], colour.s[0]);
-    else store_texel<Axes, Layered>(image, {{at[0], at[1], at[2]}}, colour);
+    with_format<T>(image, [&](texel_format format) {
+        store_texel<Axes, Layered>(image, format, place, colour);
+    });
 }
 
 // The specification's formulas in single precision. Like a target's "sample_image", it has `sample`
@@ -131,10 +130,6 @@ HETERO_FUNCTION void write_image(const hetero_image &image, Coordinates where, v
 struct software_sampling {
     // The two texels that a linear filter blends along one axis. An index of -1 is the border.
     struct neighbours { int index[2]; float weight[2]; };
-
-    template <class T> HETERO_FUNCTION void put(vec<T, 4> value, T *colour) {
-        for (int i = 0; i < 4; ++i) colour[i] = value.s[i];
-    }
 
     // In texels, and near enough to the image to fit an int.
     HETERO_FUNCTION float position(uint sampler, float s, int extent) {
@@ -149,48 +144,27 @@ struct software_sampling {
     HETERO_FUNCTION int addressed(uint sampler, int index, int extent) {
         if (uint(index) < uint(extent)) return index;
         if ((sampler & addressing) == address_border) return -1;
-        if ((sampler & (addressing | normalized_coordinates)) == (address_repeat | normalized_coordinates))
+        if ((sampler & addressing) == address_repeat && sampler & normalized_coordinates)
             index += index < 0 ? extent : -extent;
         return cl_clamp(index, 0, extent - 1);
     }
 
-    template <int Axes, class Add>
-    HETERO_FUNCTION void for_each_corner(const neighbours *around, int layer, Add add) {
+    template <int Axes, bool Layered>
+    HETERO_FUNCTION vec<float, 4> blend(const hetero_image &image, texel_format format,
+                                        const neighbours *around, int layer) {
+        vec<float, 4> sum = {};
         HETERO_UNROLL(unroll) for (int corner = 0; corner < 1 << Axes; ++corner) {
             texel_place place = {};
-            if constexpr (Axes < 3) place.at[Axes] = layer;
+            if constexpr (Layered) place.at[Axes] = layer;
             float weight = 1;
             HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes; ++axis) {
                 place.at[axis] = around[axis].index[corner >> axis & 1];
                 weight *= around[axis].weight[corner >> axis & 1];
             }
-            if ((place.at[0] | place.at[1] | place.at[2]) >= 0) add(place, weight);
+            if ((place.at[0] | place.at[1] | place.at[2]) < 0) continue;
+            vec<float, 4> colour = load_texel<float, Axes, Layered>(image, format, place);
+            for (int i = 0; i < format.channels; ++i) sum.s[i] += weight * colour.s[i];
         }
-    }
-
-    template <int Axes, bool Layered>
-    HETERO_OUT_OF_LINE HETERO_FUNCTION vec<float, 4> blend(const hetero_image &image, uint sampler,
-                                                           const float *at, int layer) {
-        neighbours around[Axes];
-        HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes; ++axis) {
-            int extent = image.size[axis];
-            float u = position(sampler, at[axis], extent) - 0.5f, below = ::floor(u);
-            int first = addressed(sampler, below, extent);
-            int second = addressed(sampler, int(below) + 1, extent);
-            around[axis] = {{first, second}, {1 - (u - below), u - below}};
-        }
-        if (is_plain_float(image)) {
-            float sum = 0;
-            for_each_corner<Axes>(around, layer, [&](texel_place place, float weight) {
-                sum += weight * load_float<Axes, Layered>(image, place);
-            });
-            return {{sum}};
-        }
-        vec<float, 4> sum = {};
-        for_each_corner<Axes>(around, layer, [&](texel_place place, float weight) {
-            vec<float, 4> colour = load_texel<float, Axes, Layered>(image, place);
-            for (int i = 0; i < 4; ++i) sum.s[i] += weight * colour.s[i];
-        });
         return sum;
     }
 
@@ -202,25 +176,38 @@ struct software_sampling {
         HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes; ++axis)
             place.at[axis] = addressed(sampler, at[axis], image.size[axis]);
         if ((place.at[0] | place.at[1] | place.at[2]) < 0) return;
-        if (is_float<T> && is_plain_float(image)) colour[0] = load_float<Axes, Layered>(image, place);
-        else put(load_any_texel<T, Axes, Layered>(image, place), colour);
+        with_format<T>(image, [&](texel_format format) {
+            *(vec<T, 4> *)colour = load_texel<T, Axes, Layered>(image, format, place);
+        });
     }
 
     template <int Axes, bool Layered, class T>
     HETERO_FUNCTION void sample(const hetero_image &image, uint sampler, const float *at, int layer,
                                 T *colour) {
-        if constexpr (is_float<T>)
-            if (sampler & filter_linear) return put(blend<Axes, Layered>(image, sampler, at, layer), colour);
-        int nearest[Axes];
-        HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes; ++axis)
-            nearest[axis] = ::floor(position(sampler, at[axis], image.size[axis]));
-        fetch<Axes, Layered>(image, sampler, nearest, layer, colour);
+        if (!(sampler & filter_linear)) {
+            int nearest[Axes];
+            HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes; ++axis)
+                nearest[axis] = ::floor(position(sampler, at[axis], image.size[axis]));
+            fetch<Axes, Layered>(image, sampler, nearest, layer, colour);
+        } else if constexpr (is_float<T>) {
+            neighbours around[Axes];
+            HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes; ++axis) {
+                int extent = image.size[axis];
+                float u = position(sampler, at[axis], extent) - 0.5f, below = ::floor(u);
+                int first = addressed(sampler, below, extent);
+                int second = addressed(sampler, int(below) + 1, extent);
+                around[axis] = {{first, second}, {1 - (u - below), u - below}};
+            }
+            with_format<T>(image, [&](texel_format format) {
+                *(vec<T, 4> *)colour = blend<Axes, Layered>(image, format, around, layer);
+            });
+        }
     }
 };
 
 // Where the specification has no result, integers are not filtered and integer coordinates not scaled.
 template <class T, int Axes, bool Layered, class Sampling, class Coordinates>
-HETERO_FUNCTION vec<T, 4> read_image(const hetero_image &image, uint sampler, Coordinates where) {
+HETERO_IMAGE_ACCESS vec<T, 4> read_image(const hetero_image &image, uint sampler, Coordinates where) {
     typedef decltype(coordinate(where, 0)) Coordinate;
     Coordinate at[Axes];
     HETERO_UNROLL(unroll) for (int axis = 0; axis < Axes; ++axis) at[axis] = coordinate(where, axis);
