@@ -16,10 +16,11 @@ from dask.highlevelgraph import HighLevelGraph
 
 from hetero._base.checks import brief, check_type
 from hetero._base.errors import ArgumentError, InvalidValueError
-from hetero._contract.signature import Parameter, PointerType
+from hetero._contract.signature import ImageType, Parameter, PointerType
 from hetero._launch.packers import ReadOnly
 from hetero._memory.array import Array
 from hetero._memory.foreign import from_dlpack, is_tensor
+from hetero._memory.window import Window
 from hetero._programs.program import Kernel
 from hetero.dask._workers import get_queue
 
@@ -87,13 +88,19 @@ def _sort_arguments(
                 raise _refusal(kernel, parameter, "unknown chunks: call compute_chunk_sizes()")
             arrays[place] = value
             written += [place] * writes
-        elif is_pointer and is_tensor(value):
+        elif is_pointer and (is_tensor(value) or isinstance(value, Window)):
             if writes:
                 problem = (
                     "a whole array, whose changes would be lost: give a Dask array, or ReadOnly"
                 )
                 raise _refusal(kernel, parameter, problem)
             others[place] = _Whole(_host_copy(value))
+        elif (
+            isinstance(parameter.type, ImageType)
+            and parameter.type.access != "read_only"
+            and value is given
+        ):
+            raise _refusal(kernel, parameter, "an image, whose changes would be lost")
         else:
             others[place] = _snapshot(given)
     return arrays, written, others
@@ -110,7 +117,7 @@ def _snapshot(value: Any) -> Any:
 def _host_copy(array: Any) -> np.ndarray:
     if isinstance(array, np.ndarray):
         return array.copy()
-    return (array if isinstance(array, Array) else from_dlpack(array)).numpy()
+    return (array if isinstance(array, Array | Window) else from_dlpack(array)).numpy()
 
 
 def _refusal(kernel: Kernel, parameter: Parameter, problem: str) -> ArgumentError:

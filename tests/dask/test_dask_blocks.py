@@ -117,3 +117,21 @@ def test_another_librarys_array_goes_whole_as_it_was_and_is_never_written():
 def test_an_argument_that_cannot_be_kept_is_refused():
     with pytest.raises(hetero.InvalidValueError, match=r"cannot keep.*generator"):
         map_blocks(SAXPY, ONES, ONES, (each for each in [1.0]))
+
+
+def test_images_and_windows_go_whole_to_every_block_and_are_only_read():
+    program = hetero.Program("""
+        kernel void look(global float *out, image1d_t table, sampler_t how,
+                         global const float *by) {
+            out[get_global_id(0)] = read_imagef(table, how, out[get_global_id(0)]).x * by[1];
+        }
+        kernel void paint(global float *out, write_only image1d_t table, global float *by) {}""")
+    queue, places = hetero.Queue(), da.from_array(np.float32([0.5, 1, 1.5]), chunks=2)
+    table, window = queue.to_image(np.float32([2, 4])), queue.to_device(np.float32([0, 0, 10]))[::2]
+    found = map_blocks(
+        program.kernel("look"), places, table, hetero.Sampler(filter="linear"), window
+    )
+    assert found.compute().tolist() == [20, 30, 40]
+    for arguments in ((table, None), (hetero.ReadOnly(table), window)):
+        with pytest.raises(hetero.ArgumentError, match="changes would be lost"):
+            map_blocks(program.kernel("paint"), places, *arguments)
