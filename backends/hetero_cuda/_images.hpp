@@ -32,9 +32,11 @@
 #define HETERO_LOAD_ANY(shape, at) HETERO_BY_WIDTH(HETERO_LOAD, shape, at)
 #define HETERO_STORE_ANY(shape, at) HETERO_BY_WIDTH(HETERO_STORE, shape, at)
 
-#define HETERO_TEXTURE(shape, at) \
-    asm("tex." shape ".v4.u32.f32 {%0, %1, %2, %3}, [%4, " at "];" \
+#define HETERO_TEXTURE(form, at) \
+    asm("tex." form " {%0, %1, %2, %3}, [%4, " at "];" \
         : HETERO_WORDS("=r") : "l"(texture), "r"(x), "r"(y), "r"(z))
+#define HETERO_SAMPLE(shape, at) HETERO_TEXTURE(shape ".v4.u32.f32", at)
+#define HETERO_FETCH(shape, at) HETERO_TEXTURE(shape ".v4.u32.s32", at)
 
 template <class Texel> union hetero_texel {
     unsigned words[4];
@@ -78,15 +80,24 @@ struct hetero_texture_sampling {
         auto bits = [&](int axis) { return axis < Axes ? __float_as_uint(at[axis]) : layer; };
         unsigned x = bits(0), y = bits(1), z = bits(2);
         struct { unsigned words[4]; } raw;
-        HETERO_BY_SHAPE(HETERO_TEXTURE)
+        HETERO_BY_SHAPE(HETERO_SAMPLE)
         for (int i = 0; i < 4; ++i) colour[i] = __builtin_bit_cast(T, raw.words[i]);
     }
 
+    // Integer coordinates go past the sampler, which is quicker.
     template <int Axes, bool Layered, class T>
     HETERO_FUNCTION void fetch(const hetero_image &image, unsigned sampler, const int *at, int layer,
                                T *colour) {
-        float corner[Axes];
-        for (int axis = 0; axis < Axes; ++axis) corner[axis] = at[axis];
-        sample<Axes, Layered>(image, sampler, corner, layer, colour);
+        unsigned long long texture = image.textures[0][0];
+        bool is_border = false;
+        auto inside = [&](int axis) {
+            if (axis >= Axes) return layer;
+            is_border |= sampler == 4 && unsigned(at[axis]) >= unsigned(image.size[axis]);
+            return max(min(at[axis], image.size[axis] - 1), 0);
+        };
+        int x = inside(0), y = inside(1), z = inside(2);
+        struct { unsigned words[4]; } raw;
+        HETERO_BY_SHAPE(HETERO_FETCH)
+        for (int i = 0; i < 4; ++i) colour[i] = __builtin_bit_cast(T, is_border ? 0 : raw.words[i]);
     }
 };

@@ -23,6 +23,7 @@ _ADDRESSING = (
     *((mode, 0) for mode in ("CLAMP", "BORDER")),
     *((mode, _NORMALIZED_COORDINATES) for mode in ("CLAMP", "BORDER", "WRAP", "MIRROR")),
 )
+_FILTERS = ("POINT", "LINEAR")
 _LIMITS = {
     "image1d_t": ("1D_WIDTH",),
     "image1d_array_t": ("1D_LAYERED_WIDTH", "1D_LAYERED_LAYERS"),
@@ -61,11 +62,10 @@ class Image:
             handles = [create("SurfObject", resource)]
             can_filter = layout.normalized or layout.dtype.startswith("float")
             for mode, flags in _ADDRESSING:
-                flags |= 0 if layout.normalized else _READ_AS_INTEGER
-                handles.append(create("TexObject", resource, _sampling(mode, flags, "POINT"), None))
-                linear = _sampling(mode, flags, "LINEAR")
+                nearest, linear = (_sampling(layout, mode, flags, each) for each in _FILTERS)
+                handles.append(texture := create("TexObject", resource, nearest, None))
                 handles.append(
-                    create("TexObject", resource, linear, None) if can_filter else handles[-1]
+                    create("TexObject", resource, linear, None) if can_filter else texture
                 )
             facts = (*layout.size, layout.channel_type, layout.channels)
             self.argument = _ARGUMENT.pack(*map(int, handles), *facts)
@@ -110,9 +110,11 @@ class Image:
             self._made.close()
 
 
-def _sampling(mode: str, flags: int, filter: str) -> Any:
-    sampling = bindings().CUDA_TEXTURE_DESC()
-    sampling.addressMode = [getattr(bindings().CUaddress_mode, f"CU_TR_ADDRESS_MODE_{mode}")] * 3
+def _sampling(layout: ImageLayout, mode: str, flags: int, filter: str) -> Any:
+    sampling, modes = bindings().CUDA_TEXTURE_DESC(), bindings().CUaddress_mode
+    # The hardware filters a row as a picture of height 1, and would blend in a border above it.
+    names = [mode if axis < layout.dimensions else "CLAMP" for axis in range(3)]
+    sampling.addressMode = [getattr(modes, f"CU_TR_ADDRESS_MODE_{name}") for name in names]
     sampling.filterMode = getattr(bindings().CUfilter_mode, f"CU_TR_FILTER_MODE_{filter}")
-    sampling.flags = flags
+    sampling.flags = flags | (0 if layout.normalized else _READ_AS_INTEGER)
     return sampling

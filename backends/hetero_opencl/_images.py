@@ -93,6 +93,8 @@ class Image:
         self, queue: int, device: Device, origin: Triple, size: Triple, address: int, writes: bool
     ) -> None:
         image, events = self.native_on(device), (0, None, None)
+        if device.is_nvidia and self._layout.type_name == "image1d_array_t":
+            origin, size = ((x, z, y) for x, y, z in (origin, size))  # it takes layers third
         box = ((ctypes.c_size_t * 3)(*origin), (ctypes.c_size_t * 3)(*size))
         if device.is_cpu and device.platform.is_fine_grained:  # any address is the host's
             transfer = _api.write_image if writes else _api.read_image

@@ -87,7 +87,8 @@ def row_for(device, crop):
     expected, rows, columns = source[crop.rows, crop.columns], crop.rows, crop.columns
     array, out = queue.to_device(source), queue.empty_like(expected)
     make_peer = {"cuda": cuda_copy, "opencl": opencl_copy}.get(device.backend, numpy_copy)
-    peer, peers_step, peers_result = make_peer(hetero.Queue(device), source, crop)
+    peers_queue = hetero.Queue(device)
+    peer, peers_step, peers_result = make_peer(peers_queue, source, crop)
 
     def step():
         queue.copy(out, array[rows, columns])

@@ -6,6 +6,8 @@ import pytest
 import hetero
 from hetero._opencl_c import describe
 from hetero.backend import OPENCL_C_MACROS, Source
+from hetero.conformance._tests.image_model import FORMATS
+from hetero.conformance._tests.test_sampling import formats_of
 
 from .support import is_translated
 
@@ -123,6 +125,22 @@ def test_a_device_without_images_refuses_only_kernels_that_take_one_or_a_sampler
     assert "<source>:7: image3d_t" in kernels["paint"].refusal
     assert "sampler_t" in kernels["given"].refusal
     assert kernels["plain"].refusal is None
+
+
+def test_no_format_is_missing(queue):
+    found = {(str(format), channels) for format, channels in formats_of(queue, "image2d_t")}
+    missing = {(str(format), channels) for format in FORMATS for channels in (1, 2, 4)} - found
+    assert not {each for each in missing if has_own_sampling(queue.device) or each[0][:2] != "ni"}
+
+
+def test_a_sampler_can_be_written_in_the_call(queue, excuse):
+    program = hetero.Program("""
+        kernel void outside(image2d_t image, global float *out) {
+            *out = read_imagef(image, CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST, (float2)(-1)).x;
+        }""")
+    out = queue.full(1, 5, "f4")
+    queue.launch(program.kernel("outside"), queue.to_image(np.float32([[8]])), out, size=1)
+    excuse({"border": out.item()} if out.item() else {})
 
 
 def test_a_source_can_choose_by_the_macro(queue):

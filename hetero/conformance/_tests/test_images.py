@@ -26,7 +26,6 @@ PROGRAM = hetero.Program("""
         out[1] = at(image, bordered, 0);
         out[2] = at(image, own, 9);
         out[3] = at(image, given, 2);
-        out[4] = at(image, CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST, -1);
     }
 
     // One work-item, which touches the images only after a delay that no compiler can foresee.
@@ -86,9 +85,9 @@ def test_any_device_can_hand_a_sampler_to_a_helper_that_ignores_it(queue):
 
 def test_samplers_are_constants_variables_and_arguments(queue):
     needs(queue.device, "image")
-    image, out = queue.to_image(np.float32([[8, 16, 32, 64]])), queue.zeros(5, "f4")
+    image, out = queue.to_image(np.float32([[8, 16, 32, 64]])), queue.zeros(4, "f4")
     queue.launch(PROGRAM.kernel("samplers"), image, hetero.Sampler(filter="linear"), out, size=1)
-    assert_equal(out, [16, 4, 64, 24, 0])
+    assert_equal(out, [16, 4, 64, 24])
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,6 @@ SAMPLERS = [
     )
     if normalized or "repeat" not in addressing
 ]
-CASES = list(product(FORMATS, (1, 2, 4)))
 WEIGHT_ERROR = 2.0**-8  # what texture units commonly give. The specification sets no bound.
 
 
@@ -80,6 +79,20 @@ def to_image(queue, type_name, texels, format):
     channels = texels.shape[-1]
     settings = {"normalized": format.normalized, "layered": "array" in type_name}
     return queue.to_image(texels if channels > 1 else texels[..., 0], channels=channels, **settings)
+
+
+def formats_of(queue, type_name):
+    """Each (format, channels) that the device has. It may lack those that are optional."""
+    for format, channels in product(FORMATS, (1, 2, 4)):
+        try:
+            to_image(
+                queue, type_name, np.zeros((*TYPES[type_name][0], channels), format.dtype), format
+            )
+        except hetero.FeatureNotSupportedError:
+            if channels == 4 and not (format.normalized and format.dtype[0] == "i"):
+                raise
+        else:
+            yield format, channels
 
 
 def every_place(shape, margin=0):
@@ -126,7 +139,7 @@ def test_every_sampler_reads_every_format_as_specified(root, type_name):
     needs(root, "image")
     queue, rng, wrong = hetero.Queue(root), np.random.default_rng(1), []
     shape, layered = TYPES[type_name][0], "array" in type_name
-    for format, channels in CASES:
+    for format, channels in formats_of(queue, type_name):
         texels = model.random_texels(rng, (*shape, channels), format)
         image = to_image(queue, type_name, texels, format)
         for sampler in SAMPLERS:
@@ -146,7 +159,8 @@ def test_integer_coordinates_read_texels_and_the_border(root, type_name):
     needs(root, "image")
     queue, rng, wrong = hetero.Queue(root), np.random.default_rng(2), []
     shape, layered = TYPES[type_name][0], "array" in type_name
-    for (format, channels), mode in product(CASES, (None, "none", "clamp_to_edge", "clamp")):
+    modes = (None, "none", "clamp_to_edge", "clamp")
+    for (format, channels), mode in product(formats_of(queue, type_name), modes):
         texels = model.random_texels(rng, (*shape, channels), format)
         image = to_image(queue, type_name, texels, format)
         sampler = hetero.Sampler(addressing=mode or "none")
@@ -163,7 +177,7 @@ def test_a_write_rounds_and_saturates_for_every_format(root, type_name):
     queue, rng, wrong = hetero.Queue(root), np.random.default_rng(3), []
     shape = TYPES[type_name][0]
     places = every_place(shape)
-    for format, channels in CASES:
+    for format, channels in formats_of(queue, type_name):
         image = to_image(queue, type_name, np.zeros((*shape, channels), format.dtype), format)
         colours = model.random_texels(rng, (len(places), 4), Format(format.colour_dtype))
         if format.suffix == "f":
