@@ -97,7 +97,12 @@ struct hetero_texture_sampling {
         };
         int x = inside(0), y = inside(1), z = inside(2);
         struct { unsigned words[4]; } raw;
-        HETERO_BY_SHAPE(HETERO_FETCH)
+        if constexpr (Axes == 1 && !Layered) {  // where an integer would mean linear memory
+            x = __float_as_int(x);
+            HETERO_BY_SHAPE(HETERO_SAMPLE)
+        } else {
+            HETERO_BY_SHAPE(HETERO_FETCH)
+        }
         for (int i = 0; i < 4; ++i) colour[i] = __builtin_bit_cast(T, is_border ? 0 : raw.words[i]);
     }
 };

@@ -73,7 +73,7 @@ class Image:
     def _create(self, device: Device) -> cl.Image:
         layout, flags = self._layout, cl.mem_flags.READ_WRITE
         kind = getattr(cl.mem_object_type, layout.type_name.removesuffix("_t").upper())
-        extents = (*layout.size[: layout.dimensions], 1, 1)[:3]
+        extents = (*layout.size[: layout.dimensions], 0, 0)[:3]
         layers = layout.size[layout.dimensions] if layout.layered else 0
         description = _api.ImageDescription(kind, *extents, layers)
         wanted = (_ORDERS[layout.channels], layout.channel_type)
@@ -93,8 +93,6 @@ class Image:
         self, queue: int, device: Device, origin: Triple, size: Triple, address: int, writes: bool
     ) -> None:
         image, events = self.native_on(device), (0, None, None)
-        if device.is_nvidia and self._layout.type_name == "image1d_array_t":
-            origin, size = ((x, z, y) for x, y, z in (origin, size))  # it takes layers third
         box = ((ctypes.c_size_t * 3)(*origin), (ctypes.c_size_t * 3)(*size))
         if device.is_cpu and device.platform.is_fine_grained:  # any address is the host's
             transfer = _api.write_image if writes else _api.read_image

@@ -1,6 +1,6 @@
 // Copies or fills words at even steps. Axis 0 has the shortest step, and steps are in words.
 // WORD is their type, FILLS says that all get one value, and OUTER_AXES counts the axes past three.
-// With TILED, a work-item takes a tile of the first two axes, which suits a CPU.
+// With TILED, a work-item takes a tile of the first two axes.
 
 #if OUTER_AXES
 typedef struct { ulong extent, dst_step, src_step; } Axis;
@@ -44,7 +44,12 @@ kernel void NAME(global WORD *restrict dst, SOURCE, ulong dst_x, ulong src_x, ul
     from += x * src_x + y * src_y + z * src_z;
 #if TILED
     ulong count = min(tile_width, width - x);
-    for (ulong rows = min(tile_height, height - y); rows; rows--, dst += dst_y, from += src_y) {
+    uint rows = min(tile_height, height - y);
+    if (tile_width == 1) {
+        for (; rows; rows--, dst += dst_y, from += src_y) *dst = AT(0);
+        return;
+    }
+    for (; rows; rows--, dst += dst_y, from += src_y) {
         if (dst_x == 1 && src_x == 1)
             for (ulong i = 0; i < count; i++) dst[i] = AT(i);
         else

@@ -9,6 +9,7 @@ from hetero._programs.program import Kernel, Program
 
 _WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "uint4"}
 _TILE_BYTES = 32 << 10
+_GPU_TILE_ROWS = 8
 
 
 class Plan(NamedTuple):
@@ -47,14 +48,16 @@ def make_plan(
     x, y, z, *outer = axes + [_Axis(1, 0, 0)] * (3 - len(axes))
     arguments: list[Any] = [*x[1:], *y[1:], *z[1:]]
     size = (x.extent, y.extent, math.prod(axis.extent for axis in (z, *outer)))
-    if is_cpu:
-        width = min(x.extent, _TILE_BYTES // word)
-        height = _TILE_BYTES // word // width
+    # One narrow word is too little work for a GPU's work-item.
+    is_tiled = is_cpu or (word < 4 and y.extent >= _GPU_TILE_ROWS**2)
+    if is_tiled:
+        width = min(x.extent, _TILE_BYTES // word) if is_cpu else 1
+        height = _TILE_BYTES // word // width if is_cpu else _GPU_TILE_ROWS
         arguments += [x.extent, y.extent, width, height]
         size = (-(-x.extent // width), -(-y.extent // height), size[2])
     if outer:
         arguments += [z.extent, ([tuple(axis) for axis in outer],)]
-    kernel = _kernel(word, fills, is_cpu, len(outer))
+    kernel = _kernel(word, fills, is_tiled, len(outer))
     return Plan(kernel, tuple(arguments), size, (1, 1, 1) if is_cpu else None, word)
 
 
