@@ -85,7 +85,10 @@ class Build(build):
 setup(
     packages=[*find_packages(include=["hetero", "hetero.*"]), *find_packages("backends")],
     package_dir=PACKAGE_DIRS,
-    package_data={"": ["py.typed", "*.pxd", "*.pyx", "*.cl", "*.h", "*.hpp", "*.cpp"]},
+    package_data={
+        "": ["py.typed", "*.pxd", "*.pyx", "*.cl", "*.h", "*.hpp", "*.cpp"],
+        "hetero._opencl_c": ["include/hetero/*.h"],
+    },
     include_package_data=False,
     ext_modules=extensions(),
     cmdclass={"build": Build, "build_ext": BuildExtensions},

@@ -47,12 +47,12 @@ from hetero._contract.signature import (
     VectorType,
 )
 from hetero._contract.source import Source
-from hetero._opencl_c import IMAGE_MACROS as OPENCL_C_IMAGE_MACROS
-from hetero._opencl_c import PORTABLE_MACROS as OPENCL_C_MACROS
 from hetero._opencl_c import describe as describe_opencl_c
 from hetero._opencl_c import flatten as flatten_opencl_c
 from hetero._opencl_c import rewrite as rewrite_opencl_c
 from hetero._opencl_c import translate as translate_opencl_c
+from hetero._opencl_c.features import PORTABLE_MACROS as OPENCL_C_MACROS
+from hetero._opencl_c.features import opencl_c_aspects, opencl_c_macros
 from hetero._opencl_c.rewriting.request import Rewrites, Rewritten, RewrittenKernel
 from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
 from hetero._programs import disk_cache as _disk_cache
@@ -77,7 +77,6 @@ def cached_binary(key: str, build: Callable[[], bytes]) -> bytes:
 
 __all__ = [
     "API_VERSION",
-    "OPENCL_C_IMAGE_MACROS",
     "OPENCL_C_MACROS",
     "ArrayType",
     "Backend",
@@ -124,6 +123,8 @@ __all__ = [
     "describe_opencl_c",
     "flatten_opencl_c",
     "hookimpl",
+    "opencl_c_aspects",
+    "opencl_c_macros",
     "register",
     "rewrite_opencl_c",
     "translate_opencl_c",

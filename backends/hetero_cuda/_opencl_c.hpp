@@ -66,6 +66,8 @@ template <class T> HETERO_FUNCTION T hetero_atomic_add_long(T *address, T value)
     return atomicAdd((unsigned long long *)address, (unsigned long long)value);
 }
 
+HETERO_FUNCTION int hetero_ctz(unsigned x) { return __clz(__brev(x)); }
+
 HETERO_FUNCTION float hetero_half_to_float(unsigned short bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

@@ -4,13 +4,26 @@ from functools import cache
 from math import prod
 from pathlib import Path
 
-from hetero.backend import OPENCL_C_IMAGE_MACROS, OPENCL_C_MACROS, CppEntry, CppTarget, Translation
+from hetero.backend import CppEntry, CppTarget, Translation, opencl_c_macros
 from hetero_cuda._planning import MAX_THREADS
 
-MACROS = {**OPENCL_C_MACROS, **OPENCL_C_IMAGE_MACROS}
-ASPECTS = frozenset({"fp64", "image"})
+ASPECTS = frozenset(
+    {"fp64", "fp16", "atomic64", "image", "generic_address_space", "global_variables"}
+    | {"sub_group", "sub_group_shuffle", "sub_group_shuffle_relative", "sub_group_ballot"}
+    | {"c11_atomics", "work_group_collectives"}
+)
 """Those of the language."""
+MACROS = opencl_c_macros(ASPECTS)
 
+_ON_PAIRS = ("add", "subtract", "multiply", "fma", "negate", "fabs", "fmin", "fmax")
+_ON_HALVES = (
+    *(*_ON_PAIRS, "divide", "sqrt", "rsqrt", "exp", "exp2", "exp10", "log", "log2", "log10"),
+    *("isequal", "isnotequal", "isless", "islessequal", "isgreater", "isgreaterequal"),
+)
+_SPACES = """
+HETERO_FUNCTION bool hetero_is_local(hetero_item &, const void *at) { return __isShared(at); }
+HETERO_FUNCTION bool hetero_is_private(hetero_item &, const void *at) { return __isLocal(at); }
+"""
 _OVERRIDES = {
     "sample_image": "hetero_texture_sampling",
     **{name: f"::{name}" for name in ("rsqrt", "sinpi", "cospi", "cbrt", "exp10")},
@@ -35,6 +48,16 @@ _OVERRIDES = {
     **{f"atomic_add({name})": "hetero_atomic_add_long" for name in ("long", "ulong")},
     **{f"atomic_xchg({name})": "atomicExch" for name in ("int", "uint", "ulong", "float")},
     **{f"atomic_{name}": f"atomic{name.title()}" for name in ("min", "max", "and", "or", "xor")},
+    **{f"__hetero_atomic_add__{space}": "atomicAdd" for space in ("global", "local")},
+    **{f"ctz({name})": "hetero_ctz" for name in ("int", "uint")},
+    **{f"{name}(half)": f"hetero_half_{name}" for name in _ON_HALVES},
+    **{f"{name}(half2)": f"hetero_half_{name}" for name in _ON_PAIRS},
+    **{f"{x}({kind})": f"hetero_half_f{x}" for x in ("min", "max") for kind in ("half", "half2")},
+    **{
+        f"sub_group_reduce_{name}({kind})": f"hetero_reduce_{name}"
+        for name in ("add", "min", "max")
+        for kind in ("int", "uint")
+    },
 }
 
 
@@ -45,7 +68,13 @@ def target() -> CppTarget:
         write_entry=_write_entry,
         overrides=_OVERRIDES,
         max_static_local_bytes=48 << 10,
-        image_prelude=Path(__file__).with_name("_images.hpp").read_text(),
+        feature_preludes={
+            "image": Path(__file__).with_name("_images.hpp").read_text(),
+            "fp16": Path(__file__).with_name("_halves.hpp").read_text(),
+            "sub_group": Path(__file__).with_name("_sub_groups.hpp").read_text(),
+            "generic_address_space": _SPACES,
+            "global_variables": "#define HETERO_GLOBAL static __device__",
+        },
     )
 
 

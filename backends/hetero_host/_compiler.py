@@ -11,21 +11,24 @@ import tempfile
 from pathlib import Path
 
 from hetero.backend import (
-    OPENCL_C_IMAGE_MACROS,
-    OPENCL_C_MACROS,
     BackendUnavailableError,
     BuildError,
     CppEntry,
     CppTarget,
     Source,
+    opencl_c_macros,
     translate_opencl_c,
 )
 
 LOCAL_MEMORY_BYTES = 256 << 10
 MAX_GROUP_SIZE = 1024
-MACROS = {**OPENCL_C_MACROS, **OPENCL_C_IMAGE_MACROS}
-ASPECTS = frozenset({"fp64", "image"})
+ASPECTS = frozenset(
+    {"sub_group", "sub_group_shuffle", "sub_group_shuffle_relative", "sub_group_ballot"}
+    | {"generic_address_space", "work_group_collectives", "c11_atomics", "global_variables"}
+    | {"fp64", "fp16", "atomic64", "image"}
+)
 """Those of the language."""
+MACROS = opencl_c_macros(ASPECTS)
 
 _PRELUDE = ("_target.hpp", "_maths.hpp", "_float_maths.hpp")
 _FLAGS = ["-std=c++20", "-O3", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-aliasing", "-fwrapv"]
@@ -36,6 +39,7 @@ _LOCAL_ATOMICS = ("add", "xchg", "min", "max", "and", "or", "xor")
 _OVERRIDES = {
     "atomic_add": "hetero_fetch_add",
     **{f"atomic_{name}(local)": f"hetero_local_{name}" for name in _LOCAL_ATOMICS},
+    "__hetero_atomic_add__local": "hetero_local_add",
 }
 _FIX = "install g++ 11 or later (Debian: apt install g++), or set CXX to a C++20 compiler"
 
@@ -66,12 +70,17 @@ class Compiler:
             self.command.append("-mprefer-vector-width=512")
         self.version = f"{Path(self.command[0]).name} {version[1]}"
         self.target = CppTarget(
-            prelude="".join(Path(__file__).with_name(name).read_text() for name in _PRELUDE),
+            prelude="".join(map(_read, _PRELUDE)),
             write_entry=_write_entry,
             overrides=_OVERRIDES,
             max_static_local_bytes=LOCAL_MEMORY_BYTES,
             split_groups_up_to=MAX_GROUP_SIZE,
-            image_prelude=Path(__file__).with_name("_images.hpp").read_text(),
+            feature_preludes={
+                "image": _read("_images.hpp"),
+                "sub_group": _read("_sub_groups.hpp"),
+                "generic_address_space": _read("_spaces.hpp"),
+                "global_variables": "#define HETERO_GLOBAL static",
+            },
         )
         inputs = [self.command, probe.stdout, self.target.prelude, Path(__file__).read_text()]
         self.identity = f"{self.version} {hashlib.sha256(repr(inputs).encode()).hexdigest()}"
@@ -101,6 +110,10 @@ class Compiler:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return translation.pack(json.dumps(stacks).encode() + b"\n" + library)
+
+
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()
 
 
 def _run(command: list[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:

@@ -28,7 +28,7 @@ class Launch(ctypes.Structure):
         *((name, ctypes.c_size_t) for name in ("groups_per_claim", "fibers", "stack_bytes")),
         ("run_box", ctypes.c_void_p),
         ("arguments", ctypes.c_char_p),
-        ("next_group", ctypes.c_size_t),
+        *((name, ctypes.c_size_t) for name in ("next_group", "local_bytes")),
     )
 
 
@@ -48,8 +48,7 @@ class Kernel:
         self.module, self.signature, self.cpus = module, signature, cpus
         self.local_bytes = translated.local_bytes
         self.entry = ctypes.cast(module.library[translated.symbol], ctypes.c_void_p)
-        has_barriers = bool(signature.builtins & {"barrier", "wait_group_events"})
-        self.needs_fibers = has_barriers and not translated.is_split
+        self.needs_fibers = "barrier" in signature.builtins and not translated.is_split
         private_bytes = module.stack_bytes[translated.symbol]
         self.stack_bytes = _round_up(private_bytes, mmap.PAGESIZE) + _SPARE_STACK_BYTES
         most_fibers = min(_MAX_STACK_BYTES // self.stack_bytes, MAX_GROUP_SIZE)
@@ -78,6 +77,7 @@ class Schedule(Plan):
         for nbytes in grid.local_arguments:
             local_offsets += struct.pack("N", local_bytes)
             local_bytes += _round_up(nbytes, _LOCAL_ALIGNMENT)
+        record.local_bytes = local_bytes
         super().__init__(
             run=kernel.module.run,
             record=bytes(record),

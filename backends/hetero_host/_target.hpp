@@ -42,7 +42,7 @@ struct Launch {
     void (*run_box)(const hetero_item *first, const size_t *sizes, const char *arguments,
                     char *local);
     const char *arguments;
-    size_t next_group;
+    size_t next_group, local_bytes;
 };
 
 struct Thread;
@@ -50,8 +50,11 @@ struct Fiber {
     jmp_buf context;
     Fiber *previous, *next;  // a ring of those that have not finished the group
     Thread *thread;
-    size_t local_id[3];
+    size_t index, local_id[3];
 };
+
+constexpr size_t MAX_FIBERS = 1024;
+static void meet_group(Fiber *self);
 
 // Unlike swapcontext, this makes no system call.
 __attribute__((noinline)) static void switch_fibers(Fiber *from, Fiber *to) {
@@ -80,7 +83,7 @@ struct hetero_item {
     size_t local_size(unsigned d) const { return range.group[d]; }
     size_t group_id(unsigned d) const { return group[d]; }
     size_t num_groups(unsigned d) const { return range.groups[d]; }
-    void barrier() const { hetero_host::switch_fibers(fiber, fiber->next); }
+    void barrier() const { hetero_host::meet_group(fiber); }
     void fence(bool global) const { if (global) __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 
     hetero_item moved(size_t x, size_t y, size_t z) const {
@@ -120,7 +123,19 @@ struct Thread {
     char *local, *stacks;
     hetero_item corner;  // the first work-item of the current group
     Fiber scheduler;
+    unsigned running[MAX_FIBERS / 32];  // a bit for each fiber that has not finished the group
+    size_t unfinished, at_barrier, barriers_passed;
 };
+
+// Sub-groups take turns among themselves, so a fiber may be woken before all have come.
+__attribute__((noinline)) static void meet_group(Fiber *self) {
+    Thread &thread = *self->thread;
+    const size_t passed = thread.barriers_passed;
+    thread.at_barrier++;
+    do switch_fibers(self, self->next);
+    while (thread.barriers_passed == passed && thread.at_barrier < thread.unfinished);
+    if (thread.barriers_passed == passed) thread.barriers_passed++, thread.at_barrier = 0;
+}
 
 // Each fiber sits just above its own stack.
 static Fiber *fiber_at(const Thread &thread, size_t i) {
@@ -133,7 +148,9 @@ static void run_as_fibers(Thread &thread) {
         Fiber *fiber = previous->next = fiber_at(thread, i);
         fiber->previous = previous;
         previous = fiber;
+        thread.running[i / 32] |= 1u << i % 32;
     }
+    thread.unfinished = thread.launch.fibers;
     switch_fibers(&thread.scheduler, previous->next);
 }
 
@@ -174,13 +191,15 @@ static void fiber_main() {
     Fiber *self = starting;
     Thread &thread = *self->thread;
     thread.corner.fiber = self;
-    if (thread.launch.fibers == 1) run_groups(thread);
+    if (thread.launch.fibers == 1) thread.running[0] = 1, run_groups(thread);
     for (const size_t one[3] = {1, 1, 1};;) {
         switch_fibers(self, self->next == self ? &thread.scheduler : self->next);
         const size_t *id = self->local_id;
         hetero_item item = thread.corner.moved(id[0], id[1], id[2]);
         item.fiber = self;
         thread.launch.run_box(&item, one, thread.launch.arguments, thread.local);
+        thread.running[self->index / 32] &= ~(1u << self->index % 32);
+        thread.unfinished--;
         self->previous->next = self->next;
         self->next->previous = self->previous;
     }
@@ -191,6 +210,7 @@ __attribute__((noinline)) static void start_fiber(Thread &thread, size_t i) {
     Fiber *fiber = starting = fiber_at(thread, i);
     fiber->next = fiber;
     fiber->thread = &thread;
+    fiber->index = i;
     fiber->local_id[0] = i % group[0];
     fiber->local_id[1] = i / group[0] % group[1];
     fiber->local_id[2] = i / group[0] / group[1];

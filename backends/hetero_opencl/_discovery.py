@@ -2,11 +2,19 @@
 
 import pyopencl as cl
 
-from hetero.backend import BackendUnavailableError, DeviceInfo, PlatformInfo
+from hetero.backend import BackendUnavailableError, DeviceInfo, PlatformInfo, opencl_c_aspects
 from hetero_opencl import _api, _images, _pocl
 from hetero_opencl._platform import Device, Platform, svm_capabilities
 
 _INSTALL_A_DRIVER = "install one, such as PoCL: apt install pocl-opencl-icd"
+# Before OpenCL 3.0 none was optional, so a driver cannot be asked.
+_FEATURES_OF_2_0 = [
+    f"__opencl_c_{name}"
+    for name in (
+        *("generic_address_space", "program_scope_global_variables", "atomic_order_acq_rel"),
+        *("atomic_order_seq_cst", "atomic_scope_device", "work_group_collective_functions"),
+    )
+]
 
 
 def find_platforms() -> list[PlatformInfo | BackendUnavailableError]:
@@ -59,12 +67,8 @@ def _describe_platform(platform: cl.Platform) -> PlatformInfo:
 
 def _describe_device(device: Device) -> DeviceInfo:
     native, fine_grained = device.native, device.platform.is_fine_grained
-    extensions = native.extensions.split()
-    aspects = {name for name in ("fp64", "fp16") if f"cl_khr_{name}" in extensions}
-    macros = dict.fromkeys(filter(str.isidentifier, extensions), "1")
-    if native.image_support:
-        aspects.add("image")
-        macros["__IMAGE_SUPPORT__"] = "1"
+    macros = _macros(native)
+    aspects = set(opencl_c_aspects(macros))
     if fine_grained:
         aspects |= {"usm_shared", "usm_host"}
     if device.units > 1 and cl.device_partition_property.BY_COUNTS in native.partition_properties:
@@ -88,6 +92,20 @@ def _describe_device(device: Device) -> DeviceInfo:
         max_image_sizes=_images.largest_sizes(native) if native.image_support else {},
         uses_host_memory=device.is_cpu and fine_grained,
     )
+
+
+def _macros(native: cl.Device) -> dict[str, str]:
+    """What the driver's compiler predefines."""
+    major, minor = (int(part) for part in native.version.split()[1].split(".")[:2])
+    names = native.extensions.split()
+    if major >= 3:
+        names += [feature.name for feature in native.opencl_c_features]
+    elif native.opencl_c_version.startswith("OpenCL C 2"):
+        names += _FEATURES_OF_2_0
+    if native.image_support:
+        names.append("__IMAGE_SUPPORT__")
+    macros = dict.fromkeys(filter(str.isidentifier, names), "1")
+    return {**macros, "__OPENCL_VERSION__": f"{major}{minor}0"}
 
 
 def make_slice(root: Device, start: int, count: int) -> Device:

@@ -57,7 +57,7 @@ class Kernel:
             text = _preludes.copy_number(copy) + prelude if copy else prelude
             text = self._for_images + text
             with _api.translated():
-                entry = self.module.new_entry(self.device, self.signature.name, text)
+                entry = self.module.new_entry(self.device, self.signature, text)
                 files = Binaries(self._cache, entry.native) if self._cache else None
                 self._variants.setdefault(key, Variant(self.device, entry, files))
         return self._variants[key]
@@ -113,12 +113,10 @@ class Kernel:
         is_known = self._cache and _pocl.has_known_binaries(self.device.platform.native)
         return bool(is_known) and self.can_be_rebuilt
 
-    @cached_property
+    @property
     def can_be_rebuilt(self) -> bool:
         """Not with OpenCL C 2.0's global variables, of which a variant would have its own."""
-        query = cl.program_build_info
-        is_later = "-cl-std=CL1" not in self._build_info(query.OPTIONS)
-        return not (is_later and self._build_info(query.GLOBAL_VARIABLE_TOTAL_SIZE))
+        return not self.signature.uses_global_variables
 
     def _build_info(self, query: int) -> Any:
         with _api.translated():

@@ -8,12 +8,16 @@ from typing import Any
 
 import pyopencl as cl
 
-from hetero.backend import BuildError, RewrittenKernel, Source
+from hetero.backend import BuildError, RewrittenKernel, Signature, Source
 from hetero_opencl import _api, _compiling
 from hetero_opencl._compiling import Compiled
 from hetero_opencl._platform import Device
 
-_NEEDS_REFUSED = "it uses data that needs double, which the device lacks"
+_NEEDS_REFUSED = "it uses data of a type that the device lacks"
+_OTHER_VARIABLES = (
+    "it would need another build of its program, with other global variables than the kernels that "
+    "have run: use the program on one device or slice only, or keep that state in an Array"
+)
 
 
 def compile_source(device: Device, source: Source, macros: Mapping[str, str]) -> bytes:
@@ -90,6 +94,8 @@ class Module:
         self._lock = threading.RLock()
         self._entries: list[Entry] = []
         self._alone: dict[str, _Part] = {}
+        self._with_variables: Any = None
+        """The native program that holds the global variables, once a kernel has needed them."""
         try:
             self._together = _Part(root, source, unpacked)
         except BuildError:
@@ -101,16 +107,21 @@ class Module:
         compiled = _compiling.prepare(self._root, self._source, self._macros, frozenset(names))
         return _Part(self._root, self._source, compiled)
 
-    def new_entry(self, device: Device, name: str, prelude: str = "") -> Entry:
+    def new_entry(self, device: Device, signature: Signature, prelude: str = "") -> Entry:
         """Never a shared one, whose arguments a launch on another thread might be setting."""
+        name = signature.name
         with self._lock:
             if name not in self._together.kernels and name not in self._alone:
                 self._alone[name] = self._part_with(name)
             part = self._alone.get(name, self._together)
             if refusal := part.refusal_of(name):
                 raise BuildError(f"kernel {name!r} cannot run on this driver", refusal)
-            self._entries.append(Entry(part.program(device, prelude), name, part.kernels[name]))
-            return self._entries[-1]
+            program = part.program(device, prelude)
+            if signature.uses_global_variables:
+                self._with_variables = self._with_variables or program
+                if program is not self._with_variables:
+                    raise BuildError(f"kernel {name!r} cannot run on this driver", _OTHER_VARIABLES)
+            return self.keep(Entry(program, name, part.kernels[name]))
 
     def new_lone_entry(self, name: str, prelude: str) -> Entry:
         """In a program that has no kernels but those that the front end sees it call."""

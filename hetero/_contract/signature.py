@@ -123,7 +123,8 @@ class Signature:
     `uses_group` is false only if nothing the kernel can reach could tell one grouping from
     another. `builtins` names the built-in functions it can reach. `refusal`, if set, says why it
     cannot run, with the construct, file and line; its neighbours still can. `local_bytes` is the
-    size of its `__local` variables, where the source tells.
+    size of its `__local` variables, where the source tells. Wherever work-items wait for one
+    another, as in `sub_group_reduce_add`, `builtins` has "barrier" too.
     """
 
     name: str
@@ -133,6 +134,8 @@ class Signature:
     builtins: frozenset[str] = frozenset()
     refusal: str | None = None
     local_bytes: int = 0
+    uses_global_variables: bool = False
+    """Whether it can reach variables that keep their values from one launch to the next."""
 
     @cached_property
     def layout(self) -> tuple[tuple[int, int], ...]:

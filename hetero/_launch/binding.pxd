@@ -20,7 +20,7 @@ cdef class Binding:
     cdef readonly object signature, info, device, language
     cdef readonly Py_ssize_t block_bytes
     cdef bint _wants_pointers
-    cdef object _module
+    cdef object _module, _variables
     cdef Py_ssize_t _size_word
     cdef GridRules _rules
     cdef list _packers

@@ -16,6 +16,7 @@ from hetero._launch.compound import make_packer
 from hetero._launch.conversions import Refusal
 from hetero._launch.grid import GridRules, Shape
 from hetero._launch.packers import Packer, PointerPacker
+from hetero._memory.allocation import Region
 
 _MAX_SHAPES = 256
 
@@ -68,7 +69,9 @@ class Binding:
         device: Device,
         module: OwnedHandle,
         language: str,
+        variables: Region | None = None,
     ) -> None:
+        """Each launch counts as a write of `variables`."""
         self.signature = signature
         self.info = info
         self.device = device
@@ -77,6 +80,7 @@ class Binding:
         self._size_word = signature.size_offset // 8
         self._wants_pointers = info.wants_pointers
         self._module = module
+        self._variables = variables
         self._rules = GridRules(signature, hardware_of(device).info, info)
         self._launches: dict[Any, PreparedLaunch] = {}
         self._last_launch: PreparedLaunch | None = None
@@ -90,6 +94,8 @@ class Binding:
             raise self._wrong_count(len(arguments))
         if self._wants_pointers:
             command.pointers = []
+        if self._variables is not None:
+            command.touch(self._variables, True)
         packer = self._first_packer
         try:
             for argument in arguments:

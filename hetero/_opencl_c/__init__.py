@@ -10,38 +10,14 @@ from typing import TYPE_CHECKING
 
 from hetero._contract.signature import Interface
 from hetero._contract.source import Source
+from hetero._opencl_c.features import FEATURES, opencl_c_macros
 from hetero._opencl_c.worker import fork_lock, on_worker
 
 if TYPE_CHECKING:
     from hetero._opencl_c.rewriting.request import Rewrites, Rewritten
     from hetero._opencl_c.target import CppTarget, Translation
 
-PORTABLE_MACROS: Mapping[str, str] = MappingProxyType(
-    {
-        "cl_khr_fp64": "1",
-        "cl_khr_byte_addressable_store": "1",
-        "cl_khr_global_int32_base_atomics": "1",
-        "cl_khr_global_int32_extended_atomics": "1",
-        "cl_khr_local_int32_base_atomics": "1",
-        "cl_khr_local_int32_extended_atomics": "1",
-        "cl_khr_int64_base_atomics": "1",
-        "cl_khr_int64_extended_atomics": "1",
-    }
-)
-"""The extensions that the translation covers for any target."""
-
-IMAGE_MACROS: Mapping[str, str] = MappingProxyType(
-    {
-        "__IMAGE_SUPPORT__": "1",
-        "cl_khr_3d_image_writes": "1",
-        "__opencl_c_images": "1",
-        "__opencl_c_3d_image_writes": "1",
-        "__opencl_c_read_write_images": "1",
-    }
-)
-"""What a target with an `image_prelude` adds."""
-
-MACROS: Mapping[str, str] = MappingProxyType({**PORTABLE_MACROS, **IMAGE_MACROS})
+MACROS: Mapping[str, str] = MappingProxyType(opencl_c_macros(FEATURES))
 """These describe a program that has no device."""
 
 

@@ -1,7 +1,6 @@
 """The kernels' signatures and the structs' layouts."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -9,17 +8,20 @@ from hetero._base.errors import BuildError
 from hetero._contract.signature import Interface, Parameter, Signature, StructType
 from hetero._opencl_c import images, libclang
 from hetero._opencl_c.diagnostics import body_errors, own_warnings
+from hetero._opencl_c.needs import Needs, is_global_variable
 from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.public_types import public_type
 from hetero._opencl_c.session import KEPT_UNITS
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import SAMPLER, Type, TypeKind, Types, decayed
+from hetero._opencl_c.types import TypeKind, Types, decayed
 
 _DEEPEST_CALL = 1000
-_REQUIRED_GROUP = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
-# Where a source can ask for double; a literal without a suffix is a float on such a device.
-_TYPED = (Kind.CAST, Kind.CALL, Kind.MEMBER, Kind.COMPOUND_LITERAL)
 _SEES_GROUP = re.compile(r"group|local|barrier|linear|^__(?!builtin_(huge_val|inf|nan|expect))")
+MEETS_OTHERS = re.compile(
+    r"barrier|wait_group_events|work_group_\w+"
+    r"|sub_group_(?!ballot_|inverse_ballot)\w+"
+)
+"""The built-ins in which a work-item waits for others."""
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Usage:
     calls: list[int] = field(default_factory=list)
     builtins: set[str] = field(default_factory=set)
     uses_group: bool = False
+    uses_global_variables: bool = False
     local_bytes: int = 0
     refusal: str | None = None
 
@@ -37,7 +40,8 @@ class Describer:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.types = Types()
-        self.errors = body_errors(unit)
+        self._needs = Needs(unit, self.types)
+        self.errors = body_errors(unit, self._needs.explain)
         self._usage: dict[int, Usage] = {}
 
     @cached_property
@@ -64,37 +68,41 @@ class Describer:
             )
             for node in kernel.parameters
         )
-        required = self._required_group(kernel)
+        sizes = self.arguments_of("reqd_work_group_size", kernel)
+        required = (sizes[0], sizes[1], sizes[2]) if sizes else None
         reached = [self._own_usage(identity) for identity in identities]
+        builtins = self.builtins_of(kernel)
         return Signature(
             name=kernel.name,
             parameters=parameters,
             required_group=required,
             uses_group=required is not None or any(usage.uses_group for usage in reached),
             local_bytes=sum(usage.local_bytes for usage in reached),
-            builtins=self.builtins_of(kernel),
+            builtins=builtins | {"barrier" for name in builtins if MEETS_OTHERS.fullmatch(name)},
             refusal=self.refusal_of(kernel),
+            uses_global_variables=any(usage.uses_global_variables for usage in reached),
         )
 
     def _is_whole(self, identities: list[int]) -> bool:
         return self.errors.keys().isdisjoint(identities)
 
-    def _required_group(self, kernel: Node) -> tuple[int, int, int] | None:
-        if "reqd_work_group_size" not in kernel.attributes:
-            return None
+    def arguments_of(self, attribute: str, kernel: Node) -> list[int]:
+        """The numbers that an attribute of a kernel is given, if it has that attribute."""
+        if attribute not in kernel.attributes:
+            return []
         # clang prints an attribute only on the declaration that has it, which may be a prototype.
         printed = [
             node.printed(body=False)
             for node in self.unit.top_level
             if node.kind == Kind.FUNCTION and node.identity == kernel.identity
         ]
-        x, y, z = _REQUIRED_GROUP.findall("".join(printed))[0]
-        return int(x), int(y), int(z)
+        numbers = re.findall(rf"{attribute}\(([\d, ]+)\)", "".join(printed))[0]
+        return [int(number) for number in numbers.split(",")]
 
     def refusal_of(self, declaration: Node) -> str | None:
         """Why no device like this one can have a function or a program-scope variable."""
         if declaration.kind == Kind.VARIABLE:
-            return _refusal(declaration, self.types.of(declaration).innermost, self.unit.macros)
+            return self._needs.of_node(declaration)
         if declaration.identity not in self.unit.functions:
             return None
         found = (self._own_usage(identity).refusal for identity in self.reachable(declaration))
@@ -125,27 +133,38 @@ class Describer:
             return self._usage[identity]
         # clang drops statements that it cannot read, and they might do anything.
         usage = self._usage[identity] = Usage(uses_group=identity in self.errors)
-        function, macros = self.unit.functions[identity], self.unit.macros
-        has_double = "cl_khr_fp64" in macros
+        function = self.unit.functions[identity]
+        usage.refusal = self._needs.of_function(function, self.errors.get(identity, ()))
         for node in function.walk():
             if node.kind == Kind.CALL:
                 self._note_call(node.target, usage)
             elif node.kind == Kind.ASM:
                 usage.uses_group = True
-            is_variable = node.kind in (Kind.VARIABLE, Kind.PARAMETER)
-            if is_variable or node.kind == Kind.NAME or (node.kind in _TYPED and not has_double):
+            elif node.kind in (Kind.VARIABLE, Kind.PARAMETER):
                 declared = self.types.of(node)
-                if is_variable and "local" in (declared.space, decayed(declared).element.space):
-                    usage.uses_group = True
+                usage.uses_group |= "local" in (declared.space, decayed(declared).element.space)
                 if node.kind == Kind.VARIABLE and declared.space == "local":
                     usage.local_bytes += max(libclang.size_of(node.clang_type), 0)
-                usage.refusal = usage.refusal or _refusal(node, declared.innermost, macros)
-        # Any device can hand a sampler to a helper, but only one with images can be given one.
-        if "__IMAGE_SUPPORT__" not in macros and function in self.unit.kernels:
-            for node in function.parameters:
-                if self.types.of(node) == SAMPLER and not usage.refusal:
-                    usage.refusal = f"{node.place}: {images.lacking('a sampler_t parameter')}"
+            elif node.kind == Kind.NAME and self.unit.version >= 200:
+                usage.uses_global_variables |= self._leads_to_a_variable(node.target)
         return usage
+
+    def _leads_to_a_variable(self, named: Node) -> bool:
+        """Whether it is a global variable that can change, or data that may point to one."""
+        if libclang.has_global_storage(named.cursor) != 1:
+            return False
+        kind = self.types.of(named)
+        if is_global_variable(named, kind) and not kind.const:
+            return True
+        while kind.form == "array":
+            kind = kind.element
+        return kind.form in ("pointer", "record") and self._has_variables
+
+    @cached_property
+    def _has_variables(self) -> bool:
+        variables = (node for node in self.unit.top_level if node.kind == Kind.VARIABLE)
+        declared = ((node, self.types.of(node)) for node in variables)
+        return any(is_global_variable(node, kind) and not kind.const for node, kind in declared)
 
     def _note_call(self, callee: Node, usage: Usage) -> None:
         if callee.kind != Kind.FUNCTION:
@@ -166,10 +185,3 @@ def is_builtin(function: Node) -> bool:
     """clang declares a built-in where it is first used, with no text of its own."""
     first_token = libclang.token_at(function.cursor.unit, function.bounds[0])
     return function.name in ("printf", first_token)
-
-
-def _refusal(node: Node, used: Type, macros: Mapping[str, str]) -> str | None:
-    if used.name == "double" and "cl_khr_fp64" not in macros:
-        return f"{node.place}: double needs fp64, which this device lacks"
-    reason = images.refusal(used, macros)
-    return reason and f"{node.place}: {reason}"

@@ -1,7 +1,7 @@
 """Sorts clang's messages into those that fail a build and those that spoil one function."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from hetero._base.errors import BuildError
@@ -78,7 +78,7 @@ def _excerpt(unit: Unit, path: str, offset: int) -> list[str]:
     return [f"    {before}{after}".expandtabs(), " " * len(f"    {before}".expandtabs()) + "^"]
 
 
-def body_errors(unit: Unit) -> dict[int, list[Message]]:
+def body_errors(unit: Unit, explain: Callable[[Message], str | None]) -> dict[int, list[Message]]:
     """The errors in each function's body, by its identity. Any other error fails the build.
 
     clang answers after an error too, with `int` for a type it could not read, so an error in a
@@ -103,13 +103,15 @@ def body_errors(unit: Unit) -> dict[int, list[Message]]:
             for identity, start, end in bodies
             if start[0] == end[0] and start <= error.position < end
         ]
-        if not owners or error.place[:2] not in spoiled_lines:
-            raise build_error(unit, errors)
-        if not _is_in_a_body(unit, error):
-            raise build_error(unit, errors)
+        if not owners or error.place[:2] not in spoiled_lines or not _is_in_a_body(unit, error):
+            raise build_error(unit, (_explained(each, explain(each)) for each in errors))
         for owner in owners:
             by_function.setdefault(owner, []).append(error)
     return by_function
+
+
+def _explained(error: Message, cause: str | None) -> Message:
+    return error._replace(text=f"{error.text}: {cause}") if cause else error
 
 
 def _is_in_a_body(unit: Unit, error: Message) -> bool:

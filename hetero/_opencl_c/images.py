@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from hetero._contract.signature import IMAGE_ARGUMENT_BYTES, ImageType, SamplerType
+from hetero._opencl_c.features import lacking
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import SAMPLER, Type, Types, written
 
@@ -36,15 +37,11 @@ def refusal(used: Type, macros: Mapping[str, str]) -> str | None:
     if used.name not in DIMENSIONS:
         return f"{used.name} is not supported: the images are {', '.join(DIMENSIONS)}"
     if "__IMAGE_SUPPORT__" not in macros:
-        return lacking(used.name)
+        return lacking(used.name, "image")
     writes_volume = used.name == "image3d_t" and used.access != "read_only"
     if writes_volume and "cl_khr_3d_image_writes" not in macros:
         return "writing to an image3d_t needs cl_khr_3d_image_writes, which this device lacks"
     return None
-
-
-def lacking(construct: str) -> str:
-    return f"{construct} needs the aspect image, which this device lacks"
 
 
 def parameter_types(

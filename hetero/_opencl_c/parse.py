@@ -2,8 +2,9 @@
 
 import ctypes
 import os
+import re
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,8 @@ from typing import NamedTuple
 from hetero._base.errors import BuildError
 from hetero._contract.source import Source
 from hetero._opencl_c import libclang, stack
-from hetero._opencl_c.includes import may_include, preamble
+from hetero._opencl_c.features import FEATURES, opencl_c_aspects
+from hetero._opencl_c.includes import may_include, preamble, unspliced
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import SIZES
 
@@ -44,6 +46,10 @@ _ALWAYS_PARSED = (
     *("__opencl_c_fp64", "__opencl_c_images", "__opencl_c_3d_image_writes"),
     *("__opencl_c_read_write_images", "__opencl_c_program_scope_global_variables"),
 )
+_PARSED_IF_GENERIC = ("__opencl_c_pipes", "__opencl_c_device_enqueue")
+# OpenCL C 2.0 has no way to leave these out.
+_PART_OF_2_0 = (*FEATURES["generic_address_space"].macros, *FEATURES["c11_atomics"].macros)
+_VERSION = re.compile(r"-cl-std=CL(\d)\.(\d)", re.IGNORECASE)
 _RECORD_DIRECTIVES = 1
 
 
@@ -80,14 +86,33 @@ def run_clang(name: str, texts: Mapping[str, str], arguments: Sequence[str], fla
     return handle
 
 
+def version_of(source: Source) -> int:
+    """The value of `__OPENCL_C_VERSION__`."""
+    asked = [found for found in map(_VERSION.fullmatch, source.options) if found]
+    return int(f"{asked[-1][1]}{asked[-1][2]}0") if asked else 120
+
+
+def may_use(aspect: str, text: str) -> bool:
+    """False only if no use of an extension can come of this text, which has no spliced lines."""
+    return "##" in text or bool(re.search(FEATURES[aspect].words, text))
+
+
 class Unit:
     """A parsed program. libclang is not thread-safe: use one only through `examine`."""
 
-    def __init__(self, source: Source, macros: Mapping[str, str], headers: dict[str, str]) -> None:
-        self.source, self.macros = source, macros
+    def __init__(
+        self,
+        source: Source,
+        macros: Mapping[str, str],
+        headers: dict[str, str],
+        own_names: Collection[str] = (),
+    ) -> None:
+        """`own_names` are left for the program to define, though they are standard macros."""
+        self.source, self.macros, self.version = source, macros, version_of(source)
         self.headers = {os.path.realpath(path): text for path, text in headers.items()}
         self.main_text = preamble(source) + source.text
-        texts = {MAIN_FILE: self.main_text, PREDEFINED_FILE: _predefined(macros), **headers}
+        predefined = _predefined(macros, self.version, own_names)
+        texts = {MAIN_FILE: self.main_text, PREDEFINED_FILE: predefined, **headers}
         name = f"{source.name} with {source.options}" if source.options else source.name
         flags = _RECORD_DIRECTIVES if may_include(self.main_text) else 0
         self.handle = run_clang(name, texts, self._arguments(), flags)
@@ -100,6 +125,8 @@ class Unit:
     def _arguments(self) -> list[str]:
         extensions = set(_ALWAYS_PARSED)
         extensions.update(name for name in self.macros if name.startswith(("cl_", "__opencl_c_")))
+        if "__opencl_c_generic_address_space" in extensions:
+            extensions.update(_PARSED_IF_GENERIC)
         arguments = [*_ARGUMENTS, "-Xclang", "-cl-ext=-all,+" + ",+".join(sorted(extensions))]
         if "-w" in self.source.options:
             arguments.append("-w")
@@ -109,6 +136,10 @@ class Unit:
             option for option in self.source.options if option.startswith(_LANGUAGE_OPTIONS)
         ]
         return arguments + [f"-I{folder}" for folder in self.source.include_dirs]
+
+    def may_use(self, aspect: str) -> bool:
+        texts = (self.main_text, *self.headers.values())
+        return any(may_use(aspect, unspliced(text)) for text in texts)
 
     def text_of(self, path: str) -> str:
         return self.main_text if path == MAIN_FILE else self.headers[os.path.realpath(path)]
@@ -145,10 +176,14 @@ def _fixed_definitions() -> str:
     return Path(__file__).with_name("predefined.h").read_text() + "".join(reinterpretations)
 
 
-def _predefined(macros: Mapping[str, str]) -> str:
-    defined = {"__OPENCL_VERSION__": "120", **macros}
-    lines = [f"#undef {name}" for name in _ALWAYS_PARSED]
+def _predefined(macros: Mapping[str, str], version: int, own_names: Collection[str]) -> str:
+    defined = {"__OPENCL_VERSION__": str(max(version, 120)), **macros}
+    if version == 200:
+        defined |= dict.fromkeys(_PART_OF_2_0, "1")
+    elif version < 200:
+        defined = {name: defined[name] for name in defined if not name.startswith("__opencl_c_")}
+    if "sub_group" in opencl_c_aspects(macros):
+        defined["__opencl_subgroup_builtins"] = "1"  # by which clang declares them
+    lines = [f"#undef {name}" for name in (*_ALWAYS_PARSED, *_PARSED_IF_GENERIC)]
     lines += [f"#undef {name}\n#define {name} {value}" for name, value in defined.items()]
-    features = [f"#undef {name}" for name in macros if name.startswith("__opencl_c_")]
-    lines += ["#if __OPENCL_C_VERSION__ < 200", *features, "#endif"]
-    return "\n".join([*lines, _fixed_definitions()])
+    return "\n".join([*lines, _fixed_definitions(), *(f"#undef {name}" for name in own_names)])

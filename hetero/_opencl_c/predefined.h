@@ -19,12 +19,12 @@ __HETERO_VECTORS(int) __HETERO_VECTORS(uint) __HETERO_VECTORS(long) __HETERO_VEC
 __HETERO_VECTORS(float) __HETERO_VECTORS(double)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 __HETERO_VECTORS(half)
+#ifndef cl_khr_fp16
 #pragma OPENCL EXTENSION cl_khr_fp16 : disable
+#endif
 
-// These choose which overloads of the built-ins clang declares.
-#if __OPENCL_C_VERSION__ == 200
-#define __opencl_c_generic_address_space 1
-#else
+// This chooses which overloads of the built-ins clang declares.
+#ifndef __opencl_c_generic_address_space
 #define __opencl_c_named_address_space_builtins 1
 #endif
 
@@ -32,7 +32,6 @@ __HETERO_VECTORS(half)
 int printf(__constant const char *format, ...);
 #endif
 
-// Without these, clang fails the whole program over one call of a built-in that takes them.
 #if __OPENCL_C_VERSION__ >= 200
 typedef enum memory_scope {
     memory_scope_work_item, memory_scope_work_group, memory_scope_device,
@@ -42,8 +41,10 @@ typedef enum memory_order {
     memory_order_relaxed, memory_order_acquire = 2, memory_order_release, memory_order_acq_rel,
     memory_order_seq_cst
 } memory_order;
-typedef int clk_profiling_info;
+typedef int clk_profiling_info;  // Without it, one use would fail the whole program.
 #define ATOMIC_VAR_INIT(x) (x)
+#define ATOMIC_FLAG_INIT 0
+#define CLK_IMAGE_MEM_FENCE 4
 #endif
 
 #define __kernel_exec(X, T) \

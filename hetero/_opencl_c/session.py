@@ -2,23 +2,31 @@
 
 import ctypes
 import os
+import re
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from hetero._base.errors import BuildError
 from hetero._contract.source import MAX_SOURCE_BYTES, Source
 from hetero._opencl_c import depth
+from hetero._opencl_c.diagnostics import messages
+from hetero._opencl_c.features import FEATURES
 from hetero._opencl_c.headers import Headers
 from hetero._opencl_c.includes import preamble, unspliced
-from hetero._opencl_c.parse import Unit
+from hetero._opencl_c.parse import Unit, may_use, version_of
 from hetero._opencl_c.worker import on_worker
 
 Result = TypeVar("Result")
 
 KEPT_UNITS = 8
 _DEEPEST_INCLUDE = 190  # clang gives up at 200
+_CONSTANT_OF_HALF = re.compile(
+    r"HALF_(?:DIG|MANT_DIG|M(?:AX|IN)(?:(?:_10)?_EXP)?|RADIX|EPSILON)\b"
+    r"|M_(?:E|LOG\d+E|LN\d+|(?:\d_)?(?:SQRT)?PI(?:_\d)?|SQRT2|SQRT1_2)_H\b"
+)
 
 _recent: OrderedDict[object, Unit] = OrderedDict()
 
@@ -75,25 +83,45 @@ def _check_headers(unit: Unit, headers: Headers) -> None:
 
 def _relevant(macros: Mapping[str, str], source: Source, headers: Headers) -> dict[str, str]:
     """The macros that can matter, so that devices which differ only in others share a parse."""
-    text = unspliced("\n".join([preamble(source), source.text, *headers.texts.values()]))
+    text = _whole_text(source, headers)
     if "##" in text:
         return dict(macros)
-    has_images = "image" in text or "sampler_t" in text
+    used = {name for each in FEATURES if may_use(each, text) for name in FEATURES[each].macros}
+    is_later = version_of(source) >= 200
     return {
         name: value
         for name, value in macros.items()
         if name in text
-        or name == "cl_khr_fp64"
-        or name.endswith("_atomics")
-        or (has_images and "image" in name.lower())
+        or (name in used and (is_later or name != "__opencl_c_fp64"))
+        or (name.endswith("_atomics") and "atom" in text)
+        or ("image" in name and "__IMAGE_SUPPORT__" in used)
+        or (is_later and name.startswith("__opencl_c_"))
     }
+
+
+def _whole_text(source: Source, headers: Headers) -> str:
+    return unspliced("\n".join([preamble(source), source.text, *headers.texts.values()]))
 
 
 def _new_unit(source: Source, macros: dict[str, str], headers: Headers) -> Unit:
     for name, text in ((source.name, preamble(source) + source.text), *headers.texts.items()):
         depth.check_text(name, text)
-    unit = Unit(source, macros, dict(headers.texts))
+    parse = partial(Unit, source, macros, dict(headers.texts))
+    unit = _with_constants_of_half(parse, _whole_text(source, headers))
     depth.check_tree(unit)
+    return unit
+
+
+def _with_constants_of_half(parse: Callable[[set[str]], Unit], text: str) -> Unit:
+    """Programs that are written for devices without cl_khr_fp16 define these names themselves."""
+    names = set(_CONSTANT_OF_HALF.findall(text))
+    own = set() if "cl_khr_fp16" in text else names
+    unit = parse(own)
+    for name in sorted(names - own):
+        if complaints := len(messages(unit)):
+            other = parse(own | {name})
+            if len(messages(other)) < complaints:
+                unit, own = other, own | {name}
     return unit
 
 

@@ -39,8 +39,8 @@ class CppTarget:
     """A kernel whose __local variables take more is refused."""
     split_groups_up_to: int | None = None
     """Asks for each kernel's `group_function`, for groups of at most this many work-items."""
-    image_prelude: str = ""
-    """Follows `prelude` in programs that have images, and defines `hetero_image`."""
+    feature_preludes: Mapping[str, str] = field(default_factory=dict)
+    """By aspect, what follows `prelude` in those programs that use the feature."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ _SCALARS = {
     22: "double",
     31: "half",
 }
-_SPACES = {1: "global", 2: "local", 3: "constant"}
+_SPACES = {1: "global", 2: "local", 3: "constant", 5: "generic"}
 
 
 class TypeKind(IntEnum):
@@ -58,6 +58,7 @@ class TypeKind(IntEnum):
     SAMPLER = 157
     EVENT = 158
     VECTOR = 176
+    ATOMIC = 177
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Type:
     volatile: bool = field(default=False, compare=False)
     restrict: bool = field(default=False, compare=False)
     is_underaligned: bool = field(default=False, compare=False)
+    is_atomic: bool = field(default=False, compare=False)
     access: str = ""
     """An image's qualifier, such as "read_only"."""
 
@@ -201,6 +203,8 @@ class Types:
             case TypeKind.ENUM:
                 declaration = libclang.type_declaration(clang_type)
                 return self.convert(libclang.enum_integer_type(declaration))
+            case TypeKind.ATOMIC:  # only built-ins can touch one
+                return replace(self.convert(libclang.atomic_value(clang_type)), is_atomic=True)
             case TypeKind.POINTER:
                 return Type("pointer", inner=self.convert(libclang.pointee(clang_type)))
             case TypeKind.ARRAY | TypeKind.INCOMPLETE_ARRAY:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hetero import _opencl_c
 from hetero._base.errors import BuildError, BuildWarning, FeatureNotSupportedError
+from hetero._base.kinds import MemoryKind
 from hetero._base.process import native_call, new_lock
 from hetero._base.warning import warn
 from hetero._contract.signature import ImageType, Interface, Signature
@@ -16,13 +17,18 @@ from hetero._devices.device import Device, handle_of, hardware_of
 from hetero._driver.handles import OwnedHandle
 from hetero._driver.hardware import Hardware
 from hetero._launch.binding import Binding
+from hetero._memory.allocation import Region, new_allocation, whole
+from hetero._opencl_c.features import PORTABLE_MACROS
 from hetero._opencl_c.worker import fork_lock
+from hetero._programs.alternatives import naming_other_devices, with_other_devices
 from hetero._programs.snapshot import Snapshot
 
 
 class _Build(NamedTuple):
     interface: Interface
     module: OwnedHandle
+    variables: Region | None
+    """Stands for the program's global variables, so that the kernels that use them are ordered."""
 
 
 class Builds:
@@ -64,7 +70,7 @@ class Builds:
         return instance
 
     def interface(self) -> Interface:
-        """The source as a device with fp64 sees it."""
+        """The source as a device with every feature sees it."""
         if self._interface is None:
             _import_compiling()
             from hetero._programs.describing import describe
@@ -77,13 +83,30 @@ class Builds:
                 self._warn(self._interface)
         return self._interface
 
+    def signature(self, name: str) -> Signature | None:
+        """A kernel may be there only for the devices that lack a feature."""
+        found = self.interface().kernels.get(name)
+        if found is None and self.source.language == "opencl":
+            from hetero._programs.describing import describe_with
+
+            with suppress(BuildError):
+                found = describe_with(
+                    self._completed(PORTABLE_MACROS), PORTABLE_MACROS
+                ).kernels.get(name)
+        return found
+
+    def uses_global_variables(self, name: str) -> bool:
+        """As far as is known without reading the source."""
+        found = self._interface.kernels.get(name) if self._interface else None
+        return found is not None and found.uses_global_variables
+
     def on(self, device: Device) -> _Build:
         hardware = hardware_of(device)
         hardware.health.check()
         hardware.driver.run_chores()  # not under our lock, which other platforms' builds need
-        with self._lock:
+        with naming_other_devices(), self._lock:
             if hardware not in self._by_hardware:
-                self._by_hardware[hardware] = self._build(hardware)
+                self._by_hardware[hardware] = self._build(device.root)
             build = self._by_hardware[hardware]
         self._warn(build.interface)
         return build
@@ -101,11 +124,12 @@ class Builds:
         if new:
             warn("\n".join(new), BuildWarning)
 
-    def _build(self, hardware: Hardware) -> _Build:
+    def _build(self, root: Device) -> _Build:
         _import_compiling()
         from hetero._programs.describing import describe
         from hetero._programs.reuse import reuse_or_make
 
+        hardware = hardware_of(root)
         backend, info, language = hardware.backend, hardware.info, self.source.language
         if language not in backend.languages:
             raise FeatureNotSupportedError(
@@ -122,7 +146,10 @@ class Builds:
             partial(hardware.call, backend.load, info.handle),
         )
         self._snapshot = snapshot
-        return _Build(interface, OwnedHandle(hardware.dead, module))
+        variables = None
+        if any(signature.uses_global_variables for signature in interface.kernels.values()):
+            variables = whole(new_allocation(0, 1, MemoryKind.DEVICE, root, None, hardware, None))
+        return _Build(interface, OwnedHandle(hardware.dead, module), variables)
 
     def bind(self, name: str, device: Device) -> Binding:
         hardware, build = hardware_of(device), self.on(device)
@@ -130,7 +157,8 @@ class Builds:
         if signature is None:
             raise BuildError(f"{self.source.name} has no kernel {name!r} as {device.id} sees it")
         if signature.refusal is not None:
-            raise BuildError(f"kernel {name!r} cannot run on {device.id}", signature.refusal)
+            log = with_other_devices(signature.refusal)
+            raise BuildError(f"kernel {name!r} cannot run on {device.id}", log)
         if (nbytes := _argument_bytes(signature)) > hardware.info.max_argument_bytes:
             raise FeatureNotSupportedError(
                 f"kernel {name!r} has {nbytes} bytes of arguments, and {device.id} "
@@ -148,7 +176,8 @@ class Builds:
                 f"kernel {name!r} declares {info.local_bytes} bytes of local memory, "
                 f"and {device.id} has {device.local_memory_bytes}"
             )
-        return Binding(signature, info, device, build.module, self.source.language)
+        variables = build.variables if signature.uses_global_variables else None
+        return Binding(signature, info, device, build.module, self.source.language, variables)
 
 
 def _may_lack_a_header(snapshot: Snapshot) -> bool:

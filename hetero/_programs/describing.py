@@ -17,17 +17,17 @@ from hetero._programs.snapshot import Snapshot
 
 
 def describe(snapshot: Snapshot, hardware: Hardware | None) -> Interface:
-    """With no hardware, as a device with fp64 sees it."""
+    """With no hardware, as a device with every feature sees it."""
     language = snapshot.source.language
     if language == "opencl":
-        return _describe_opencl_c(snapshot, hardware.info.macros if hardware else _opencl_c.MACROS)
+        return describe_with(snapshot, hardware.info.macros if hardware else _opencl_c.MACROS)
     if hardware is None:
         return _describe_other(snapshot, _reader(language), None, "")
     info = hardware.info
     return hardware.call(_describe_other, snapshot, hardware.backend, info.handle, info.compiler)
 
 
-def _describe_opencl_c(snapshot: Snapshot, macros: Mapping[str, str]) -> Interface:
+def describe_with(snapshot: Snapshot, macros: Mapping[str, str]) -> Interface:
     read = partial(_opencl_c.describe, macros=dict(macros))
     try:
         with native_call():

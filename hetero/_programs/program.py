@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hetero._base.checks import brief
-from hetero._base.errors import ArgumentError, InvalidValueError
+from hetero._base.errors import ArgumentError, BuildError, InvalidValueError
 from hetero._base.pickling import Reduced, reduced, restores
-from hetero._contract.signature import Parameter
+from hetero._contract.signature import Parameter, Signature
 from hetero._contract.source import Source, read_source_file
 from hetero._devices.device import Device
 from hetero._devices.selector import as_device
@@ -26,7 +26,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Kernel(Launchable):
-    """Made by `Program.kernel`. It has no state, so threads may share it."""
+    """Made by `Program.kernel`. Threads may share it."""
 
     def __init__(self, builds: Builds, name: str) -> None:
         super().__init__(partial(builds.bind, name))
@@ -35,8 +35,15 @@ class Kernel(Launchable):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        """Each has a `name` and a `type`, as a device with fp64 sees the source."""
-        return self._builds.interface().kernels[self.name].parameters
+        """Each has a `name` and a `type`, as a device with every feature sees the source."""
+        return self._signature.parameters
+
+    @property
+    def _signature(self) -> Signature:
+        found = self._builds.signature(self.name)
+        if found is None:  # as when it was pickled with other headers
+            raise BuildError(f"{self._builds.source.name} has no kernel {self.name!r}")
+        return found
 
     def max_group_size(self, device: Device | str) -> int:
         """The most work-items that a group of this kernel can have on a device."""
@@ -46,6 +53,12 @@ class Kernel(Launchable):
         raise ArgumentError("a Kernel is run by queue.launch(kernel, *arguments, size=...)")
 
     def __reduce__(self) -> Reduced:
+        # A receiver could not tell which kernels belong together, and so should share them.
+        if self._builds.uses_global_variables(self.name):
+            raise InvalidValueError(
+                f"kernel {self.name!r} uses its program's global variables, so it cannot be "
+                "pickled alone: pickle the Program, whose copy gets variables of its own"
+            )
         return reduced("Kernel", self._builds.snapshot(), self.name)
 
     def __repr__(self) -> str:
@@ -127,7 +140,7 @@ class Program:
             builds = self._builds
             if "<" in name and self.language != "opencl":
                 builds = builds.of_instance(name)
-            if name not in builds.interface().kernels:
+            if builds.signature(name) is None:
                 raise self._missing("kernel", name, self.kernel_names)
             self._kernels.setdefault(name, Kernel(builds, name))
         return self._kernels[name]
@@ -149,7 +162,7 @@ class Program:
         """The compiler's warnings about the program's own lines, or "".
 
         With a device, it builds for that one. Otherwise it covers every build so far, and before
-        the first, the source as a device with fp64 sees it.
+        the first, the source as a device with every feature sees it.
         """
         return self._builds.log(None if device is None else as_device(device))
 

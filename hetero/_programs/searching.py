@@ -26,7 +26,7 @@ def completed(snapshot: Snapshot, macros: Mapping[str, str]) -> Snapshot:
     source, is_exact = snapshot.source, True
     if any(map(may_include, texts_of(source))):
         if source.language == "opencl":
-            source = _with_pyopencls_folder(source)
+            source = _with_library_folders(source)
         elif not source.headers and not os.path.isabs(source.name):
             source = _with_working_folder(source)
         source, is_exact = _with_headers(source, macros)
@@ -34,12 +34,12 @@ def completed(snapshot: Snapshot, macros: Mapping[str, str]) -> Snapshot:
     return Snapshot(source, is_exact and not is_forced)
 
 
-def _with_pyopencls_folder(source: Source) -> Source:
+def _with_library_folders(source: Source) -> Source:
     """Programs written for PyOpenCL expect its headers. Finding the package does not import it."""
-    package = find_spec("pyopencl")
-    if package is None or package.origin is None:
-        return source
-    return _with_folders(source, *source.include_dirs, str(Path(package.origin).with_name("cl")))
+    folders = [Path(_opencl_c.__file__).with_name("include")]
+    if (package := find_spec("pyopencl")) and package.origin:
+        folders.append(Path(package.origin).with_name("cl"))
+    return _with_folders(source, *source.include_dirs, *map(str, folders))
 
 
 def _with_working_folder(source: Source) -> Source:

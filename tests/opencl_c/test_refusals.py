@@ -14,15 +14,23 @@ REFUSED = {
     "vendor": ("", "*out = intel_sub_group_shuffle(1, 0);", "intel_sub_group_shuffle"),
     "recursion": ("int f(int n) { return n ? f(n - 1) : 0; }", "*out = f(*out);", "recursion"),
     "undefined": ("int missing(void);", "*out = missing();", "missing is declared but not"),
-    "halves": ("", "half h = *out; *out = h * h;", "half"),
-    "half_maths": (
-        '_Pragma("OPENCL EXTENSION cl_khr_fp16 : enable")',
-        "half4 h = 1; *out = sqrt(h).x + fma(h.x, h.y, h.z);",
-        "half",
-    ),
-    "to_half": ("", "*out = convert_half(*out);", "convert_half"),
     "bits": ("", "*out = bit_reverse(*out);", "bit_reverse"),
-    "c11": ("", "atomic_fetch_add((global atomic_int *)out, 1);", "atomic_"),
+    "c11": ("", "atomic_fetch_add((global atomic_int *)out, 1);", "atomic_.*-cl-std=CL2.0"),
+    "narrow": (
+        "__attribute__((intel_reqd_sub_group_size(16)))",
+        "*out = get_sub_group_size();",
+        r"intel_reqd_sub_group_size\(16\)",
+    ),
+    "switched": (
+        "",
+        "switch (get_local_id(0)) { case 1: *out = sub_group_ballot(1).x; }",
+        "a switch that may part lanes",
+    ),
+    "jumping": (
+        "",
+        "if (get_local_id(0)) goto end; *out = sub_group_shuffle(1, 0); end:;",
+        "a goto that may part lanes",
+    ),
     "nested": ("", "queue_t q = get_default_queue();", "queue_t"),
     "reservation": ("", "*out = is_valid_reserve_id(0);", "is_valid_reserve_id"),
     "reserved": ("", "long long wide = *out; *out = wide >> 70;", "long long"),
@@ -72,31 +80,23 @@ def test_refused_alone(translating, name):
 
 
 @pytest.mark.parametrize("version", ["2.0", "3.0"])
-def test_a_later_versions_kernel_leaves_its_neighbour(translating, version):
-    source = """
-        kernel void wait(void) { work_group_barrier(CLK_LOCAL_MEM_FENCE); }
-        kernel void count(global atomic_int *n) {
-            atomic_fetch_add_explicit(n, 1, memory_order_relaxed, memory_scope_work_group);
-        }"""
-    mixed, out = program(source + NEIGHBOUR, f"-cl-std=CL{version}"), translating.zeros(1, "i4")
-    for name in ("wait", "count"):
-        with pytest.raises(hetero.BuildError, match=r"<source>:\d+: .* not supported"):
-            mixed.kernel(name).max_group_size(translating.device)
-    translating.launch(mixed.kernel("neighbour"), out, size=1)
-    assert out.numpy()[0] == 7
-
-
 @pytest.mark.parametrize(
-    ("version", "source"),
+    ("source", "words"),
     [
-        ("1.2", "kernel void other(read_only image2d_msaa_t picture) {}"),
-        ("2.0", "global atomic_int n = ATOMIC_VAR_INIT(0); kernel void other(void) { (void)&n; }"),
-        ("3.0", "global int n = 0; kernel void other(void) { n++; }"),
+        ("kernel void other(read_only image2d_msaa_t picture) {}", "image2d_msaa_t"),
+        ("kernel void other(read_only pipe int in) { int n; read_pipe(in, &n); }", "pipe"),
+        ("kernel void other(void) { queue_t q = get_default_queue(); }", "queue"),
+        (
+            "kernel void other(global int *n) {"
+            "enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *n = 1; }); }",
+            "ndrange",
+        ),
+        ("extern global int n; kernel void other(void) { n++; }", "n, which is declared but not"),
     ],
 )
-def test_an_unsupported_declaration_leaves_its_neighbour(translating, version, source):
+def test_a_later_versions_kernel_leaves_its_neighbour(translating, version, source, words):
     mixed, out = program(source + NEIGHBOUR, f"-cl-std=CL{version}"), translating.zeros(1, "i4")
-    with pytest.raises(hetero.BuildError, match=r"<source>:\d+: .* not supported"):
+    with pytest.raises(hetero.BuildError, match=rf"<source>:\d+: .*{words}"):
         mixed.kernel("other").max_group_size(translating.device)
     translating.launch(mixed.kernel("neighbour"), out, size=1)
     assert out.numpy()[0] == 7
@@ -155,10 +155,10 @@ def test_extensions_that_are_translated(translating):
 
 def test_a_kernel_written_by_a_macro_is_refused_alone(translating):
     source = """
-        #define VOTE(name) kernel void name(global int *out) { *out = sub_group_any(1); }
+        #define VOTE(name) kernel void name(global int *out) { *out = sub_group_elect(); }
         VOTE(vote)"""
     mixed, out = hetero.Program(source + NEIGHBOUR), translating.zeros(1, "i4")
-    with pytest.raises(hetero.BuildError, match=r"<source>:3: .*sub_group_any"):
+    with pytest.raises(hetero.BuildError, match=r"<source>:3: .*sub_group_elect"):
         translating.launch(mixed.kernel("vote"), out, size=1)
     translating.launch(mixed.kernel("neighbour"), out, size=1)
     assert out.numpy()[0] == 7

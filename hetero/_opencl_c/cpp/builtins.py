@@ -3,19 +3,14 @@
 import re
 from collections.abc import Callable
 
-from hetero._opencl_c.cpp import images, literals, operators
-from hetero._opencl_c.cpp.output import Output, Value, for_each_lane, library_headers
+from hetero._opencl_c.cpp import atomics, collectives, halves, images, lanewise, literals, operators
+from hetero._opencl_c.cpp.output import Output, Value, for_each_lane
 from hetero._opencl_c.cpp.printf import printf
 from hetero._opencl_c.cpp.refusals import Unsupported
-from hetero._opencl_c.cpp.scope import Scope, require_arithmetic
+from hetero._opencl_c.cpp.scope import Scope
 from hetero._opencl_c.tree import Node
 from hetero._opencl_c.types import Type
 
-# C's functions of these names meet OpenCL C's error bounds and special cases.
-_AS_IN_C = re.compile(
-    "a?(sin|cos|tan)h?|atan2|ceil|copysign|erfc?|exp|exp2|expm1|fabs|fdim|floor|fma|fmod|hypot"
-    "|ldexp|lgamma|log|log2|log10|log1p|logb|nextafter|pow|remainder|rint|round|sqrt|tgamma|trunc"
-)
 _SPECIAL_NUMBERS = ("__builtin_huge_val", "__builtin_inf", "__builtin_nan")
 _GLOBAL_FENCE = 2
 
@@ -33,51 +28,37 @@ def call(scope: Scope, node: Node, name: str, result: Type) -> Value:
             return value
         raise Unsupported(f"the compiler's built-in {name}")
     arguments = [scope.value(operand) for operand in operands]
-    for kind in (result, *(argument.type for argument in arguments)):
-        require_arithmetic(kind)
-    for pattern, rule in _RULES:
+    for pattern, rule in (*_RULES, *_LATER_RULES):
         if match := pattern.fullmatch(name):
             return rule(output, match, arguments, result)
-    return _lanewise(output, name, arguments, result)
+    return lanewise.call(output, name, arguments, result)
 
 
 def exists(name: str) -> bool:
-    exact = re.sub("^(half|native)_", "", name)
-    patterns = [_AS_IN_C, *(pattern for pattern, _ in _RULES)]
-    return exact in library_headers() or any(pattern.fullmatch(exact) for pattern in patterns)
-
-
-def _function(output: Output, name: str, operand: Type) -> str:
-    """The half_ and native_ functions may be less exact, but need not be."""
-    exact = re.sub("^(half|native)_", "", name)
-    found = output.library(name, operand) or output.library(exact, operand)
-    if found is None and not _AS_IN_C.fullmatch(exact):
-        raise Unsupported(f"the built-in function {name}")
-    return found or f"::{exact}"
-
-
-def _lanewise(output: Output, name: str, arguments: list[Value], result: Type) -> Value:
-    if not arguments:
-        raise Unsupported(f"the built-in function {name}")
-    function = _function(output, name, arguments[0].type)
-    is_test = name.startswith("is") or name == "signbit"
-    sign = "-" if is_test and result.is_vector else ""
-    return output.lanewise(
-        result, arguments, lambda *lanes: f"{sign}{function}({', '.join(lanes)})"
-    )
+    """Whether OpenCL C 1.2 has it. A program may well supply a later built-in itself."""
+    is_ruled = any(pattern.fullmatch(name) for pattern, _ in _RULES)
+    return is_ruled or (lanewise.exists(name) and name != "ctz")
 
 
 def _work_item(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
     if not arguments:
         return Value("((uint)item.work_dim())", result)
-    query = match[1]
+    query = match[1].removeprefix("enqueued_")
     beyond = int(query in ("global_size", "local_size", "num_groups"))
     body = f"return a0 < 3 ? item.{query}(a0) : {beyond};"
     return output.helper(result, arguments, body, with_item=True)
 
 
+def _linear_id(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
+    return Value(f"((ulong){match[1]}(item))", result)
+
+
 def _barrier(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
     return output.helper(result, arguments, "item.barrier();", with_item=True)
+
+
+def _meeting(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
+    return atomics.barrier(output, arguments, result, "item.barrier();")
 
 
 def _fence(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
@@ -98,6 +79,9 @@ def _copy(output: Output, match: re.Match[str], arguments: list[Value], result: 
 
 def _convert(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
     mode = match["mode"] or ("rte" if result.is_float else "rtz")
+    if halves.is_among(result):
+        return halves.rounded(output, arguments[0], mode)
+    arguments = [halves.widened(output, arguments[0])]
     settings = f"{output.spell(result.element)}, {int(bool(match['saturate']))}, {mode}"
     output.headers["conversions"] = None
     return output.lanewise(result, arguments, lambda lane: f"cl_convert<{settings}>({lane})")
@@ -113,7 +97,7 @@ def _load(output: Output, match: re.Match[str], arguments: list[Value], result: 
     length, index = _element(match)
     loaded = f"a1[a0{index}]"
     if match["half"]:
-        loaded = f"{_function(output, 'half_to_float', result)}({loaded}.bits)"
+        loaded = f"{lanewise.function(output, 'half_to_float', result)}({loaded}.bits)"
     lane = "result.s[i]" if result.is_vector else "result"
     loop = for_each_lane(length, f"{lane} = {loaded};")
     body = f"{output.spell(result)} result = {{}};\n    {loop}\n    return result;"
@@ -124,29 +108,29 @@ def _store(output: Output, match: re.Match[str], arguments: list[Value], result:
     length, index = _element(match)
     stored = "a0.s[i]" if length > 1 else "a0"
     if match["half"]:
-        function = _function(output, f"to_half_{match['mode'] or 'rte'}", arguments[0].type)
-        stored = f"half{{{function}({stored})}}"
+        lane = Value(stored, arguments[0].type.element)
+        stored = halves.rounded(output, lane, match["mode"] or "rte").text
     return output.helper(result, arguments, for_each_lane(length, f"a2[a1{index}] = {stored};"))
 
 
-def _atomic(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
-    operation, cpp_type = match[1], output.spell(result)
-    operands = [f"a{index}" for index in range(len(arguments))]
-    addends = {"inc": "1", "dec": "-1", "sub": "(0 - (ulong)a1)"}
-    if operation in addends:
-        operation, operands = "add", ["a0", f"({cpp_type}){addends[operation]}"]
-    name, space = f"atomic_{operation}", arguments[0].type.element.space
-    function = output.target.overrides.get(f"{name}({space})") or _function(output, name, result)
-    return output.helper(result, arguments, f"return {function}({', '.join(operands)});")
-
-
 def _geometric(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
+    if halves.is_among(result):
+        floats = [halves.widened(output, argument) for argument in arguments]
+        return halves.rounded(output, _geometric(output, match, floats, result.of("float")))
     kind = arguments[0].type
     texts = [argument.text for argument in arguments]
     if not kind.is_vector:
         texts = [f"vec<{kind.name}, 1>{{{{{text}}}}}" for text in texts]
     unwrap = ".s[0]" if match[0].endswith("normalize") and not kind.is_vector else ""
-    return Value(f"{_function(output, match[0], kind)}({', '.join(texts)}){unwrap}", result)
+    return Value(f"{lanewise.function(output, match[0], kind)}({', '.join(texts)}){unwrap}", result)
+
+
+def _space(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
+    output.require("generic_address_space", match[0])
+    is_local, is_private = "hetero_is_local(item, a0)", "hetero_is_private(item, a0)"
+    tests = {"local": is_local, "private": is_private, "global": f"!{is_local} && !{is_private}"}
+    value = f"{tests[match[1]]} ? a0 : nullptr" if match[1] else f"{is_local} ? 1 : {_GLOBAL_FENCE}"
+    return output.helper(result, arguments, f"return {value};", with_item=True)
 
 
 def _any_all(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
@@ -183,10 +167,19 @@ _RULES: list[tuple[re.Pattern[str], Rule]] = [
     (re.compile(rf"convert_[a-z]+\d*(?P<saturate>_sat)?{_MODE}"), _convert),
     (re.compile(f"vload{_SHAPE}"), _load),
     (re.compile(f"vstore{_SHAPE}{_MODE}"), _store),
-    (re.compile("atom(?:ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)"), _atomic),
+    (atomics.RELAXED, atomics.relaxed),
     (re.compile("dot|cross|(fast_)?(distance|length|normalize)"), _geometric),
     (re.compile("any|all"), _any_all),
     (re.compile("select"), _select),
     (re.compile("shuffle2?"), _shuffle),
     (images.BUILTINS, images.call),
+]
+_LATER_RULES: list[tuple[re.Pattern[str], Rule]] = [
+    (re.compile("get_(enqueued_local_size)"), _work_item),
+    (re.compile("get_((?:local|global)_linear_id)"), _linear_id),
+    (re.compile("work_group_barrier"), _meeting),
+    (re.compile("to_(global|local|private)|get_fence"), _space),
+    (re.compile("atomic_work_item_fence"), atomics.fence),
+    (atomics.ORDERED, atomics.ordered),
+    (collectives.BUILTINS, collectives.call),
 ]

@@ -1,9 +1,11 @@
 """The values in __constant data, as literals: a device cannot run code to initialise it."""
 
+from typing import cast
+
 from hetero._opencl_c import internals, libclang
-from hetero._opencl_c.cpp import literals, operators
+from hetero._opencl_c.cpp import halves, literals, operators
 from hetero._opencl_c.cpp.refusals import Unsupported
-from hetero._opencl_c.cpp.scope import Scope, require_arithmetic, without_parentheses
+from hetero._opencl_c.cpp.scope import Scope, without_parentheses
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import SAMPLER, Type, scalar
 
@@ -34,9 +36,10 @@ def _sampler(scope: Scope, node: Node) -> str:
 
 def _scalar(scope: Scope, node: Node, kind: Type) -> str:
     value = literals.folded(scope.output, node, scope.type_of(node))
-    require_arithmetic(kind)
     if value is None:
         raise Unsupported("this expression in __constant data", node)
+    if halves.is_among(kind, value.type):
+        return literals.number(scope.output, cast(float, node.constant()), kind).text
     return f"(({scope.output.spell(kind)}){value.text})"
 
 
@@ -58,14 +61,16 @@ def _lanes(scope: Scope, node: Node, kind: Type) -> list[str]:
         definition = Node(libclang.definition(node.target.cursor))
         if definition.kind == Kind.VARIABLE and definition.initializer:
             return _lanes(scope, definition.initializer, kind)
-    cast = scope.output.spell(kind.element)
+    if halves.is_among(kind):
+        raise Unsupported("arithmetic on vectors of half in __constant data", node)
+    element = scope.output.spell(kind.element)
     if node.kind == Kind.UNARY and node.operator in ("+", "-", "~"):
-        return [f"(({cast}){node.operator}{a})" for a in _lanes(scope, node.children[0], kind)]
+        return [f"(({element}){node.operator}{a})" for a in _lanes(scope, node.children[0], kind)]
     if node.kind == Kind.BINARY and node.operator in _FLOAT_OPERATORS and kind.is_float:
         left, right = (_lanes(scope, operand, kind) for operand in node.children)
         return [f"({a} {node.operator} {b})" for a, b in zip(left, right, strict=True)]
     if node.kind == Kind.BINARY and node.operator in _INTEGER_OPERATORS and not kind.is_float:
         left, right = (_lanes(scope, operand, kind) for operand in node.children)
         pairs = zip(left, right, strict=True)
-        return [f"(({cast})((ulong){a} {node.operator} (ulong){b}))" for a, b in pairs]
+        return [f"(({element})((ulong){a} {node.operator} (ulong){b}))" for a, b in pairs]
     raise Unsupported("this vector expression in __constant data", node)

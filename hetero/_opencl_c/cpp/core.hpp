@@ -76,12 +76,24 @@ template <class T> HETERO_FUNCTION T cl_clamp(T x, T low, T high) {
     return cl_fmin(cl_fmax(x, low), high);
 }
 
+HETERO_FUNCTION uint group_size(hetero_item &item) {
+    return item.local_size(0) * item.local_size(1) * item.local_size(2);
+}
+
+HETERO_FUNCTION uint local_linear_id(hetero_item &item) {
+    return (item.local_id(2) * item.local_size(1) + item.local_id(1)) * item.local_size(0) + item.local_id(0);
+}
+
+template <class Item> HETERO_FUNCTION ulong global_linear_id(Item &item) {
+    ulong id = 0;
+    for (int d = 2; d >= 0; --d) id = id * item.global_size(d) + item.global_id(d) - item.global_offset(d);
+    return id;
+}
+
 // Each work-item copies its share; wait_group_events is a barrier.
 template <class T>
 HETERO_FUNCTION void copy_in_group(hetero_item &item, T *to, T *from, ulong count, ulong to_stride,
                                    ulong from_stride) {
-    ulong row = item.local_id(2) * item.local_size(1) + item.local_id(1);
-    ulong items = item.local_size(0) * item.local_size(1) * item.local_size(2);
-    for (ulong i = row * item.local_size(0) + item.local_id(0); i < count; i += items)
+    for (ulong i = local_linear_id(item); i < count; i += group_size(item))
         to[i * to_stride] = from[i * from_stride];
 }

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from hetero._opencl_c import internals
-from hetero._opencl_c.cpp import builtins, initializers, literals, operators, places
+from hetero._opencl_c.cpp import builtins, halves, initializers, literals, operators, places
 from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.cpp.scope import Scope, without_parentheses
 from hetero._opencl_c.description import is_builtin
+from hetero._opencl_c.rewriting.request import PREFIX
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, scalar
 
@@ -149,7 +150,8 @@ def _conditional(scope: Scope, node: Node, kind: Type) -> Value:
     if test.type.is_vector:
         return operators.select(scope.output, test, chosen, other, kind)
     chosen, other = (operators.convert(scope.output, value, kind) for value in (chosen, other))
-    return Value(f"({test.text} ? {chosen.text} : {other.text})", kind)
+    condition = halves.widened(scope.output, test).text
+    return Value(f"({condition} ? {chosen.text} : {other.text})", kind)
 
 
 def _call(scope: Scope, node: Node, kind: Type) -> Value:
@@ -161,8 +163,11 @@ def _call(scope: Scope, node: Node, kind: Type) -> Value:
         return builtins.call(scope, node, callee.name, kind)
     if builtins.exists(callee.name) and "overloadable" in callee.attributes:
         _require_exact_overload(scope, callee.name, arguments)
+    texts = [scope.value(argument).text for argument in arguments]
+    if callee.name.startswith(PREFIX) and (native := scope.output.override(callee.name, kind)):
+        return Value(f"{native}({', '.join(texts)})", kind)  # for one of hetero's own headers
     scope.callees.append((callee, node))
-    texts = ["item", *(scope.value(argument).text for argument in arguments)]
+    texts = ["item", *texts, *scope.extra_arguments(callee)]
     return Value(f"{scope.output.name(callee)}({', '.join(texts)})", kind)
 
 

@@ -9,7 +9,6 @@ from hetero._opencl_c.cpp import initializers, literals, ordering
 from hetero._opencl_c.cpp.evaluation import ExpressionScope
 from hetero._opencl_c.cpp.names import layout_of
 from hetero._opencl_c.cpp.refusals import Unsupported, located
-from hetero._opencl_c.cpp.scope import require_arithmetic
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type
 
@@ -21,6 +20,8 @@ _LONGEST_CASE_RANGE = 1024
 class FunctionScope(ExpressionScope):
     local_bytes: int = 0
     has_jumps: bool = False
+    last_parameter: str = ""
+    """One that is added. Its default has all bits set."""
     _labels: dict[str, str] = field(default_factory=dict)
     _switch_types: list[Type] = field(default_factory=list)
     _loop_hints: Iterator[str] = field(default_factory=lambda: iter(()))
@@ -40,17 +41,16 @@ class FunctionScope(ExpressionScope):
         for node in function.parameters:
             kind = self.type_of(node)
             with located(node):
-                require_arithmetic(kind)
                 restrict = "__restrict__ " if node in restricted else ""
                 parameters.append(f"{self.output.spell(kind)} {restrict}{self.output.name(node)}")
         result = self.output.spell(self.types.result(function))
-        prototype = (
-            f"HETERO_FUNCTION {result} {self.output.name(function)}({', '.join(parameters)})"
-        )
+        parameters += filter(None, [self.last_parameter])
+        head = f"HETERO_FUNCTION {result} {self.output.name(function)}({', '.join(parameters)}"
+        prototype = f"{head} = ~0u);" if self.last_parameter else f"{head});"
         lines = [line for child in body.children for line in self.statement(child)]
         if result != "void":
             lines.append("return {};")  # C may run off the end; C++ may not.
-        return f"{prototype};", "\n".join(braced(prototype, [*self.hoisted, *lines]))
+        return prototype, "\n".join(braced(f"{head})", [*self.hoisted, *lines]))
 
     def statement(self, node: Node) -> list[str]:
         if node.is_expression:
@@ -70,9 +70,9 @@ class FunctionScope(ExpressionScope):
             case Kind.FOR:
                 return self._for(node, "")
             case Kind.WHILE:
-                return self._braced(f"while ({self.value(parts[0]).text})", parts[1])
+                return self._braced(f"while ({self.test(parts[0])})", parts[1])
             case Kind.DO:
-                return [*self._braced("do", parts[0]), f"while ({self.value(parts[1]).text});"]
+                return [*self._braced("do", parts[0]), f"while ({self.test(parts[1])});"]
             case Kind.SWITCH:
                 subject = self.value(parts[0])
                 if subject.type.bits > 64:
@@ -113,17 +113,20 @@ class FunctionScope(ExpressionScope):
         lines, keyword = [], "if"
         while True:
             test, body, *otherwise = node.children
-            lines += self._braced(f"{keyword} ({self.value(test).text})", body)
+            lines += self._braced(f"{keyword} ({self.test(test)})", body)
             if not otherwise:
                 return lines
             node, keyword = otherwise[0], "else if"
-            if node.kind != Kind.IF:
+            if not self._continues_chain(node):
                 return lines + self._braced("else", node)
+
+    def _continues_chain(self, otherwise: Node) -> bool:
+        return otherwise.kind == Kind.IF
 
     def _for(self, node: Node, hint: str) -> list[str]:
         start, test, step, body = internals.for_parts(node)
         lines = self.statement(start) if start else []
-        clauses = "; ".join(self.value(part).text if part else "" for part in (test, step))
+        clauses = f"{self.test(test) if test else ''}; {self.value(step).text if step else ''}"
         return braced("", [*lines, *self._braced(f"{hint} for (; {clauses})".lstrip(), body)])
 
     def _label(self, node: Node) -> str:

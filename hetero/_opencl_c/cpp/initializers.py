@@ -153,29 +153,39 @@ def vector_literal(scope: Scope, items: Node, kind: Type) -> Value:
 
 
 def variable(scope: Scope, declaration: Node) -> str:
-    """A variable as an lvalue. __constant data is defined on its first use."""
+    """A variable as an lvalue. A static one is defined on its first use."""
     output, kind = scope.output, scope.types.of(declaration)
     name = output.name(declaration)
     if declaration.kind == Kind.PARAMETER or not is_static(declaration, kind):
         return scope.name_of(declaration)
-    if kind.space != "constant":
+    if kind.space not in ("constant", "global"):
         raise Unsupported(f"{declaration.name}, a static variable that is not __constant,")
     definition = Node(libclang.definition(declaration.cursor))
-    if definition.kind != Kind.VARIABLE or definition.initializer is None:
+    if definition.kind != Kind.VARIABLE:
+        definition = declaration  # with no initialiser, it is at most a tentative definition
+    is_zeroed = kind.space == "global" and not libclang.is_extern(definition.cursor)
+    if definition.initializer is None and not is_zeroed:
         raise Unsupported(f"{declaration.name}, which is declared but not defined,")
     kind, states = scope.types.of(definition), output.constant_states
     if declaration.identity not in states:
         states[declaration.identity] = False
         try:
-            contents = braces(scope, definition.initializer, kind, is_constant=True)
+            output.constants.append(_static_definition(scope, definition, kind))
         finally:
             del states[declaration.identity]
         states[declaration.identity] = True
-        declared = f"{output.spell(kind)} {name} {alignment(definition, kind)}"
-        output.constants.append(f"HETERO_CONSTANT {declared} = {contents};")
     elif not states[declaration.identity]:
         raise Unsupported(f"{declaration.name}, which points to itself,")
     return f"const_cast<{output.spell(kind)} &>({name})"
+
+
+def _static_definition(scope: Scope, definition: Node, kind: Type) -> str:
+    output, start = scope.output, definition.initializer
+    if not kind.const:
+        output.require("global_variables", f"the global variable {definition.name}")
+    contents = braces(scope, start, kind, is_constant=True) if start else "{}"
+    declared = f"{output.spell(kind)} {output.name(definition)} {alignment(definition, kind)}"
+    return f"{'HETERO_CONSTANT' if kind.const else 'HETERO_GLOBAL'} {declared} = {contents};"
 
 
 def is_static(declaration: Node, kind: Type) -> bool:

@@ -32,6 +32,10 @@ template <class T> HETERO_FUNCTION int cl_clz(T x) {
     return width<T> - cl_popcount(smeared);
 }
 
+template <class T> HETERO_FUNCTION int cl_ctz(T x) {
+    return cl_popcount(bits_of<T>(~bits_of<T>(x) & (bits_of<T>(x) - 1)));
+}
+
 template <class T> HETERO_FUNCTION T cl_rotate(T x, T count) {
     bits_of<T> bits = x;
     uint left = count & (width<T> - 1);

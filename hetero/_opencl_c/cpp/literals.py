@@ -6,16 +6,18 @@ import struct
 
 from hetero._opencl_c.cpp.output import Output, Value
 from hetero._opencl_c.cpp.refusals import Unsupported
-from hetero._opencl_c.cpp.scope import require_arithmetic
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type
 
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
+_PAST_HALF = 65520  # the least that rounds to infinity
 _LETTERS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 
 def number(output: Output, value: int | float, kind: Type) -> Value:
-    require_arithmetic(kind)
+    if kind.name == "half":
+        in_range = math.copysign(math.inf, value) if abs(value) >= _PAST_HALF else value
+        return Value(f"half{{{int.from_bytes(struct.pack('>e', in_range)):#x}}}", kind)
     if kind.is_float:
         is_single = kind.name == "float"
         if math.isfinite(value):

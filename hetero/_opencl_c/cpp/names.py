@@ -32,10 +32,14 @@ def is_packed(record: Record) -> bool:
 class Names:
     def __init__(self) -> None:
         self.records: list[str] = []
-        self.has_images = False
+        self.features: dict[str, None] = {}
+        """The aspects whose preludes the program needs."""
         self._names: dict[int, str] = {}
         self._declared: set[Record] = set()
         self._defined: set[Record] = set()
+
+    def note_use(self, aspect: str) -> None:
+        self.features[aspect] = None
 
     def name(self, declaration: Node) -> str:
         """A name of its own for each declaration, so that none means anything else in C++."""
@@ -64,7 +68,7 @@ class Names:
             case "record" if kind.record:
                 return self._spell_record(kind.record)
             case "image":
-                self.has_images = True
+                self.note_use("image")
                 return "hetero_image"
         if kind.name == "event_t" or kind == SAMPLER:
             return "ulong"

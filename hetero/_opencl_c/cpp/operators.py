@@ -1,11 +1,17 @@
 """Conversions and operators on values, where OpenCL C and C++ disagree."""
 
+from hetero._opencl_c.cpp import halves
 from hetero._opencl_c.cpp.output import Output, Value
 from hetero._opencl_c.cpp.refusals import Unsupported
-from hetero._opencl_c.cpp.scope import require_arithmetic
 from hetero._opencl_c.types import Type, scalar
 
 _TESTS = ("<", ">", "<=", ">=", "==", "!=", "&&", "||")
+_NAMES = {
+    "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "==": "isequal",
+    "!=": "isnotequal", "<": "isless", "<=": "islessequal", ">": "isgreater",
+    ">=": "isgreaterequal",
+}  # fmt: skip
+"""By which a target overrides them for half."""
 _BYTE_POINTER = Type("pointer", inner=scalar("char"))
 
 
@@ -16,15 +22,15 @@ def convert(output: Output, value: Value, to: Type) -> Value:
     cpp_type = output.spell(to)
     if to.form == "void":
         return Value(f"((void){value.text})", to)
-    require_arithmetic(source)
-    require_arithmetic(to)
     if to.is_vector and source.form == "scalar":
         return output.lanewise(to, [convert(output, value, to.element)], lambda lane: lane)
     if {source.form, to.form} & {"vector", "record"}:
         raise Unsupported("a cast of a vector or to a union (use convert_T or as_T)")
+    if halves.is_among(to):
+        return halves.rounded(output, value)
     if (source.form == "pointer") != (to.form == "pointer") and to.name != "bool":
         return Value(f"(({cpp_type})(ulong){value.text})", to)
-    return Value(output.cast(value.text, to), to)
+    return Value(output.cast(halves.widened(output, value).text, to), to)
 
 
 def promoted(kind: Type) -> Type:
@@ -32,17 +38,21 @@ def promoted(kind: Type) -> Type:
 
 
 def unary(output: Output, operator: str, operand: Value, result: Type) -> Value:
-    require_arithmetic(operand.type)
+    if halves.is_among(result):
+        is_same = operator == "+"
+        return operand if is_same else halves.apply(output, "negate", [operand], result, str)
+    operand = halves.widened(output, operand)
     negation = "-" if operator == "!" and result.is_vector else ""
     return output.lanewise(result, [operand], lambda lane: f"({negation}{operator}{lane})")
 
 
 def binary(output: Output, operator: str, left: Value, right: Value, result: Type) -> Value:
     """The operands have had the usual conversions, except that a vector's may be a scalar."""
-    require_arithmetic(left.type)
-    require_arithmetic(right.type)
+    negation = "-" if operator in _TESTS and result.is_vector else ""
+    if halves.is_among(left.type, right.type):
+        name, on_floats = _NAMES.get(operator, operator), f"({{}} {operator} {{}})".format
+        return halves.apply(output, name, [left, right], result, on_floats, negation)
     if operator in _TESTS:
-        negation = "-" if result.is_vector else ""
         return output.lanewise(
             result, [left, right], lambda a, b: f"{negation}({a} {operator} {b})"
         )
@@ -75,7 +85,12 @@ def multiply_add(
     output: Output, operands: list[Value], signs: tuple[str, str], result: Type
 ) -> Value:
     """The product of the first two operands plus the third, each with its sign."""
-    require_arithmetic(result)
+    if halves.is_among(result):
+        a, b, c = operands
+        a, c = (
+            unary(output, sign or "+", x, x.type) for sign, x in zip(signs, (a, c), strict=True)
+        )
+        return halves.apply(output, "fma", [a, b, c], result, str)
     return output.lanewise(
         result, operands, lambda a, b, c: f"cl_mad({signs[0]}{a}, {b}, {signs[1]}{c})"
     )

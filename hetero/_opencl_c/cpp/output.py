@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hetero._opencl_c.cpp.names import Names
+from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.target import CppTarget
 from hetero._opencl_c.types import Type
 
-_HEADERS = ("core", "integer", "maths", "relational", "geometric", "conversions", "atomics")
+_HEADERS = (
+    *("core", "integer", "maths", "relational", "geometric", "conversions", "halves", "atomics"),
+)
 _DEFINITION = re.compile(r"HETERO_FUNCTION [^(]*\bcl_(\w+)\(")
 
 
@@ -41,6 +44,12 @@ class Output(Names):
         self.constant_states: dict[int, bool] = {}
         """For each constant that has been met, whether its definition is complete."""
         self._helpers: dict[str, str] = {}
+
+    def require(self, aspect: str, construct: str) -> None:
+        """Notes a use of a feature that has no translation without its prelude."""
+        if aspect not in self.target.feature_preludes:
+            raise Unsupported(f"{construct}, on this backend,")
+        self.note_use(aspect)
 
     def override(self, name: str, operand: Type) -> str | None:
         overrides = self.target.overrides

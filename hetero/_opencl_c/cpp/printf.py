@@ -3,10 +3,10 @@
 import re
 
 from hetero._opencl_c import internals
-from hetero._opencl_c.cpp import literals
+from hetero._opencl_c.cpp import halves, literals
 from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.refusals import Unsupported
-from hetero._opencl_c.cpp.scope import Scope, require_arithmetic
+from hetero._opencl_c.cpp.scope import Scope
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, scalar
 
@@ -29,7 +29,7 @@ def printf(scope: Scope, operands: list[Node]) -> Value:
     if literal.kind != Kind.STRING:
         raise Unsupported("a printf format that is not a string literal")
     text = literals.string_bytes(literal).partition(b"\0")[0].decode("latin-1")
-    arguments = [scope.value(operand) for operand in operands[1:]]
+    arguments = [halves.widened(scope.output, scope.value(operand)) for operand in operands[1:]]
     formats, values = [""], list[list[str]]([[]])
     used = done = 0
     for match in _CONVERSION.finditer(text):
@@ -58,7 +58,6 @@ def printf(scope: Scope, operands: list[Node]) -> Value:
 
 def _conversion(match: re.Match[str], name: str, kind: Type) -> tuple[str, list[str]]:
     """C's specifier for one lane, and each lane as the type that it expects."""
-    require_arithmetic(kind)
     letter, is_number = match["letter"], kind.form in ("scalar", "vector")
     size, cast = "", None
     if letter in set("diouxX") and is_number and not kind.is_float:

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 
 from hetero._base.errors import BuildError
 from hetero._opencl_c import internals
+from hetero._opencl_c.cpp.active_lanes import LaneScope, needs_lanes
+from hetero._opencl_c.cpp.collectives import SCRATCH_BYTES, SUB_GROUP_SIZE
 from hetero._opencl_c.cpp.functions import FunctionScope
 from hetero._opencl_c.cpp.output import Output
 from hetero._opencl_c.cpp.refusals import Unsupported, excuse, located
 from hetero._opencl_c.cpp.splitting.writing import group_function
 from hetero._opencl_c.description import describer_of
 from hetero._opencl_c.diagnostics import build_error, messages
+from hetero._opencl_c.features import FEATURES
 from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
 from hetero._opencl_c.tree import Node
@@ -27,6 +30,7 @@ _OPTIONS = {
 }
 # Whatever is not plainly on may be off, by way of a macro, a comment or a continued line.
 _NO_CONTRACTION = re.compile(r"FP_CONTRACT(?![ \t]+(ON|DEFAULT)\b)|fp\s+contract\s*\(\s*off")
+_USES_SCRATCH = re.compile(FEATURES["work_group_collectives"].builtins)
 _SYNCHRONISING = re.compile("barrier|fence|wait_group_events|^atom")
 
 
@@ -75,8 +79,10 @@ class _Translator:
         symbol = f"cl_kernel_{kernel.name.encode('punycode').decode().strip('-')}"
         symbol = re.sub(r"\W", lambda match: f"_{ord(match[0]):x}_", symbol)
         reached: dict[int, _Function] = {}
-        refusal = signature.refusal or self._reach(kernel, reached)
+        refusal = signature.refusal or self._other_size(kernel) or self._reach(kernel, reached)
         local_bytes = sum(function.local_bytes for function in reached.values())
+        if any(map(_USES_SCRATCH.fullmatch, signature.builtins)):
+            local_bytes += SCRATCH_BYTES
         limit = self.target.max_static_local_bytes
         if not refusal and limit is not None and local_bytes > limit:
             refusal = (
@@ -91,6 +97,17 @@ class _Translator:
         entry = CppEntry(signature, symbol, self.output.name(kernel), types, whole)
         self.entries.append(self.target.write_entry(entry))
         return TranslatedKernel(symbol, local_bytes, is_split=bool(whole))
+
+    def _other_size(self, kernel: Node) -> str | None:
+        """Refuses a kernel that counts on sub-groups of a size that they do not have."""
+        sizes = self.describer.arguments_of("intel_reqd_sub_group_size", kernel)
+        can_tell = any("sub_group" in name for name in self.describer.builtins_of(kernel))
+        if not can_tell or sizes in ([], [SUB_GROUP_SIZE]):
+            return None
+        return (
+            f"{kernel.place}: intel_reqd_sub_group_size({sizes[0]}) is not supported: a sub-group "
+            f"has {SUB_GROUP_SIZE} work-items"
+        )
 
     def _split(self, kernel: Node) -> str | None:
         """Adds a function that runs a whole group, if that is wanted and possible, and names it."""
@@ -125,9 +142,9 @@ class _Translator:
     def _function(self, identity: int) -> _Function:
         if identity not in self.functions:
             node = self.unit.functions[identity]
-            scope = FunctionScope(self.output, self.describer.types, self.contracts)
             try:
                 with located(node):
+                    scope = self._scope(node)
                     prototype, definition = scope.translate(node, self._restricted(node))
                 function = _Function(prototype, definition, scope.callees, scope.local_bytes)
             except Unsupported as error:
@@ -137,6 +154,13 @@ class _Translator:
                 function = _Function(refusal=f"{node.place}: {node.name} is nested too deeply")
             self.functions[identity] = function
         return self.functions[identity]
+
+    def _scope(self, function: Node) -> FunctionScope:
+        if not needs_lanes(self.describer, function):
+            return FunctionScope(self.output, self.describer.types, self.contracts)
+        scope = LaneScope(self.output, self.describer.types, self.contracts)
+        scope.plan(self.describer, function)
+        return scope
 
     def _restricted(self, function: Node) -> list[Node]:
         """The parameters whose `restrict` is safe to pass on.
@@ -153,7 +177,8 @@ class _Translator:
 
     def text(self) -> str:
         functions = self.needed.values()
-        parts = [self.target.prelude, self.target.image_prelude * self.output.has_images]
+        preludes = self.target.feature_preludes
+        parts = [self.target.prelude, *(preludes.get(each, "") for each in self.output.features)]
         parts += ["namespace hetero_cl {", *self.output.declarations()]
         parts += [function.prototype for function in functions]
         parts += [function.definition for function in functions]

@@ -18,20 +18,20 @@ _FOREIGN = re.compile(
     r"|\basm\b|'(__private )?half\d*'|cl_khr_|base header|blocks support|generic"
     r"|variable length array|function scope cannot be declared static"
 )
+_LATER = re.compile(
+    r"'(work_group_|get_(\w+_linear_id|enqueued_|fence)|to_(global|local|private)'|ctz'|memory_"
+    r"|atomic_(u?int|u?long|float|double|flag|init|load|store|exchange|compare_|fetch_|work_item))"
+)
 
 
 def excuse(describer: Describer, identity: int, errors: list[Message]) -> str:
     """Why a function in which clang found errors is refused alone. A mistake fails the build."""
-    function = describer.unit.functions[identity]
-    if _FOREIGN.search(errors[0].text):
-        return f"{errors[0].place}: {errors[0].text}"
-    if refusal := describer.refusal_of(function):
+    if refusal := describer.refusal_of(describer.unit.functions[identity]):
         return refusal
-    # clang declares no built-ins for half here, so a call with one fits none, or several.
-    if "call to" in errors[0].text and any(
-        describer.types.of(node).innermost.name == "half" for node in function.walk()
-    ):
-        return f"{errors[0].place}: arithmetic on half is not supported ({errors[0].text})"
+    if _FOREIGN.search(errors[0].text):
+        is_later = describer.unit.version < 200 and _LATER.search(errors[0].text)
+        advice = ", which needs the option -cl-std=CL2.0 or -cl-std=CL3.0" if is_later else ""
+        return f"{errors[0].place}: {errors[0].text}{advice}"
     raise build_error(describer.unit, errors)
 
 

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
+from hetero._opencl_c.cpp import halves
 from hetero._opencl_c.cpp.output import Output, Value
-from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, Types, decayed, scalar
 
@@ -31,6 +31,14 @@ class Scope(ABC):
     @abstractmethod
     def statement(self, node: Node) -> list[str]:
         """A statement's lines."""
+
+    def test(self, node: Node) -> str:
+        """An expression as a condition."""
+        return halves.widened(self.output, self.value(node)).text
+
+    def extra_arguments(self, callee: Node) -> list[str]:
+        """What a call of one of the program's functions ends with."""
+        return []
 
     def type_of(self, node: Node) -> Type:
         """An expression's type, with an array as a pointer.
@@ -64,8 +72,3 @@ def without_parentheses(node: Node) -> Node:
     while node.kind == Kind.PARENTHESES:
         node = node.children[0]
     return node
-
-
-def require_arithmetic(kind: Type) -> None:
-    if kind.name == "half":
-        raise Unsupported("arithmetic on half (use vload_half and vstore_half)")

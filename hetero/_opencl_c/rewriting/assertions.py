@@ -63,7 +63,7 @@ class Assertions:
     def _facts(self, known: Type, value: str) -> Iterator[str]:
         if known.form == "scalar" and not known.name.endswith("wide"):
             yield f"sizeof({value}) == {known.bits // 8}"
-            if known.bits >= 32:  # narrower ones have no float twin
+            if known.bits >= 32 and not known.is_atomic:  # narrower ones have no float twin
                 relation = "==" if known.is_float else "!="
                 yield f"__builtin_classify_type({value}) {relation} {_FLOAT_CLASS}"
         elif known.form in ("vector", "array") and known.length:

@@ -27,6 +27,7 @@ from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import decayed
 
 _MOST_INLINED_CALLS = 64
+_WORK_GROUP_SCOPE = 1
 _FAR = (Kind.RETURN, Kind.CONTINUE, Kind.GOTO, Kind.LABEL)
 
 
@@ -169,6 +170,9 @@ class Lowering:
     def _inline(self, call: Node, result: Variable | None, block: Block, frame: _Frame) -> None:
         function = self._describer.unit.functions.get(call.target.identity)
         inner, names = Block(), {}
+        scopes = call.children[2:] if not function and call.name == "work_group_barrier" else []
+        if any(scope.constant() != _WORK_GROUP_SCOPE for scope in scopes):
+            raise CannotSplit  # it is a fence too
         for index, argument in enumerate(call.children[1:]):
             value = self._read(argument, inner, frame)
             if function:

@@ -14,9 +14,10 @@ from hetero._opencl_c.types import Type, decayed
 _ARITHMETIC = re.compile(r"get_\w+|min|max|clamp|abs|mul24|mad24")
 _SLOW_MATHS = re.compile("exp|log|pow|sin|cos|tan")
 _SIGNALS = re.compile("atom|fence")
-_FOR_EACH_ITEM = re.compile("atom|fence|printf|async|get_(local|global)_id")
+_FOR_EACH_ITEM = re.compile("atom|fence|printf|async|get_(local|global)_(linear_)?id|sub_group")
 _CONSTANTS = (Kind.INTEGER, Kind.CHARACTER, Kind.BOOLEAN, Kind.SIZE_OF)
 _STEPS = ("++", "--", "post++", "post--")
+_MAYBE_PRIVATE = ("private", "generic")
 _VARIABLES = (Kind.VARIABLE, Kind.PARAMETER)
 
 
@@ -92,7 +93,7 @@ class Reader:
             place.is_arithmetic = False
             accesses.append(place)
             self._found.communicates |= place.type.volatile
-            self._found.is_opaque |= place.type.volatile or place.type.space == "private"
+            self._found.is_opaque |= place.type.volatile or place.type.space in _MAYBE_PRIVATE
         elif not place.variable:
             place.is_arithmetic = False  # an index may be out of range
 

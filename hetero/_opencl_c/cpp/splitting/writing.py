@@ -1,13 +1,14 @@
 """The text of a kernel's function for a whole work-group."""
 
 import ctypes
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from hetero._opencl_c.cpp import initializers
+from hetero._opencl_c.cpp import halves, initializers
 from hetero._opencl_c.cpp.functions import braced
 from hetero._opencl_c.cpp.names import layout_of
-from hetero._opencl_c.cpp.output import Output
+from hetero._opencl_c.cpp.output import Output, Value
 from hetero._opencl_c.cpp.splitting.independence import are_independent
 from hetero._opencl_c.cpp.splitting.lowering import Lowering
 from hetero._opencl_c.cpp.splitting.planning import Plan, plan_for, stretches
@@ -24,9 +25,13 @@ from hetero._opencl_c.cpp.splitting.steps import (
     expressions_in,
 )
 from hetero._opencl_c.cpp.splitting.values import LoopScope
-from hetero._opencl_c.description import Describer
+from hetero._opencl_c.description import MEETS_OTHERS, Describer
 from hetero._opencl_c.tree import Node
 
+# These wait inside an expression, or tell the address spaces apart by where the stack is.
+_NEEDS_OWN_STACK = re.compile(
+    rf"(?!(work_group_)?barrier|wait_)({MEETS_OTHERS.pattern})|to_(global|local|private)|get_fence"
+)
 _RUN_WITH_ARRAYS, _LONGEST_RUN = 256, 4096
 _PADDING = 16  # elements, so that arrays do not share the cache's sets
 _MOST_KEPT_BYTES = 16 << 10  # for each work-item
@@ -38,6 +43,8 @@ def group_function(
     describer: Describer, output: Output, kernel: Node, name: str, contracts: bool, most_items: int
 ) -> str | None:
     """The definition of `name`, unless the kernel cannot be split."""
+    if any(map(_NEEDS_OWN_STACK.fullmatch, describer.builtins_of(kernel))):
+        return None
     try:
         lowered = Lowering(describer, output, kernel)
         plan = plan_for(lowered.root, lowered.parameters)
@@ -133,7 +140,8 @@ class _Writer:
             case Block():
                 return [*self._steps(step.steps, step.level), f"end{step.start}:;"]
             case Branch():
-                opening = f"if ({self.scope.whole(step.test)})"
+                test = Value(self.scope.whole(step.test), step.test.root.type)
+                opening = f"if ({halves.widened(self.scope.output, test).text})"
                 then, otherwise = (self._steps([side], step.level) for side in step.inner)
                 return [*braced(opening, then), *braced("else", otherwise)]
             case Loop():

@@ -1,0 +1,43 @@
+// A sub-group is a warp. A mask may name lanes that have ended, or that never began.
+
+HETERO_FUNCTION unsigned hetero_lane(hetero_item &) {
+    unsigned lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return lane;
+}
+
+HETERO_FUNCTION void hetero_sub_group_barrier(hetero_item &) { __syncwarp(); }
+
+HETERO_FUNCTION unsigned hetero_ballot(hetero_item &, unsigned lanes, bool vote) {
+    return __ballot_sync(lanes, vote);
+}
+
+#define HETERO_SHUFFLE(name, intrinsic) \
+    template <class T> HETERO_FUNCTION T name(hetero_item &, unsigned lanes, T x, unsigned operand) { \
+        return intrinsic(lanes, x, operand); \
+    }
+HETERO_SHUFFLE(hetero_shuffle, __shfl_sync)
+HETERO_SHUFFLE(hetero_shuffle_xor, __shfl_xor_sync)
+HETERO_SHUFFLE(hetero_shuffle_up, __shfl_up_sync)
+HETERO_SHUFFLE(hetero_shuffle_down, __shfl_down_sync)
+
+#if __CUDA_ARCH__ >= 800
+#define HETERO_REDUCE(name, combined) \
+    template <class T> HETERO_FUNCTION T hetero_reduce_##name(hetero_item &, T x) { \
+        return __reduce_##name##_sync(~0u, x); \
+    }
+#else
+#define HETERO_REDUCE(name, combined) \
+    template <class T> HETERO_FUNCTION T hetero_reduce_##name(hetero_item &item, T a) { \
+        unsigned present = __ballot_sync(~0u, true), own = hetero_lane(item); \
+        for (unsigned step = 1; step < 32; step *= 2) { \
+            unsigned others = present & ((1u << step) - 1) << ((own ^ step) & -step); \
+            T b = __shfl_sync(~0u, a, __ffs(others) - 1); \
+            if (others) a = combined; \
+        } \
+        return a; \
+    }
+#endif
+HETERO_REDUCE(add, a + b)
+HETERO_REDUCE(min, min(a, b))
+HETERO_REDUCE(max, max(a, b))

@@ -1,0 +1,99 @@
+// Sub-groups are runs of 32 work-items, in the order of their linear ids. The last may be shorter.
+
+constexpr uint lane_count = 32, all_lanes = ~0u;
+
+HETERO_FUNCTION uint sub_group_id(hetero_item &item) { return local_linear_id(item) / lane_count; }
+HETERO_FUNCTION uint sub_group_count(hetero_item &item) {
+    return (group_size(item) + lane_count - 1) / lane_count;
+}
+HETERO_FUNCTION uint sub_group_size(hetero_item &item) {
+    return cl_min(group_size(item) - sub_group_id(item) * lane_count, lane_count);
+}
+HETERO_FUNCTION uint existing_lanes(hetero_item &item) {
+    return all_lanes >> (lane_count - sub_group_size(item));
+}
+
+// Leaves in `lanes` those that go the same way as this one.
+HETERO_FUNCTION bool branch(hetero_item &item, uint &lanes, bool is_taken) {
+    uint taking = hetero_ballot(item, lanes, is_taken);
+    lanes = is_taken ? taking : lanes & ~taking;
+    return is_taken;
+}
+
+enum shuffle { from_lane, by_xor, upwards, downwards };
+
+template <shuffle How, class T>
+HETERO_FUNCTION T shuffled(hetero_item &item, uint lanes, T x, uint operand) {
+    if constexpr (sizeof(T) > 8) {
+        words<T> parts = as<words<T>>(x);
+        for (auto &part : parts.s) part = shuffled<How>(item, lanes, part, operand);
+        return as<T>(parts);
+    } else {
+        typename word<sizeof(T) < 8 ? 4 : 8>::type bits = as<bits_of<T>>(x);
+        if constexpr (How == from_lane) bits = hetero_shuffle(item, lanes, bits, operand);
+        if constexpr (How == by_xor) bits = hetero_shuffle_xor(item, lanes, bits, operand);
+        if constexpr (How == upwards) bits = hetero_shuffle_up(item, lanes, bits, operand);
+        if constexpr (How == downwards) bits = hetero_shuffle_down(item, lanes, bits, operand);
+        return as<T>(bits_of<T>(bits));
+    }
+}
+
+enum fold { reduce, scan_inclusive, scan_exclusive };
+
+template <fold Shape, class T, class Combine>
+HETERO_FUNCTION T sub_group_fold(hetero_item &item, T x, T identity, Combine combine) {
+    if constexpr (Shape == reduce) {
+        uint present = hetero_ballot(item, all_lanes, true);
+        if (__builtin_expect(present == all_lanes, 1)) {
+            HETERO_UNROLL(unroll) for (uint step = lane_count / 2; step; step /= 2)
+                x = combine(x, shuffled<by_xor>(item, all_lanes, x, step));
+            return x;
+        }
+        T total = identity;
+        HETERO_UNROLL(unroll 1) for (uint lane = 0; present; ++lane, present /= 2)
+            if (present & 1) total = combine(total, shuffled<from_lane>(item, all_lanes, x, lane));
+        return total;
+    } else {
+        uint lane = hetero_lane(item);
+        HETERO_UNROLL(unroll) for (uint step = 1; step < lane_count; step *= 2) {
+            T below = shuffled<upwards>(item, all_lanes, x, step);
+            if (lane >= step) x = combine(below, x);
+        }
+        if constexpr (Shape == scan_inclusive) return x;
+        T below = shuffled<upwards>(item, all_lanes, x, 1);
+        return lane ? below : identity;
+    }
+}
+
+// One for each sub-group of the largest group. Each use ends with a barrier, which frees them.
+HETERO_FUNCTION ulong *scratch() {
+    HETERO_LOCAL ulong slots[lane_count];
+    return slots;
+}
+
+template <fold Shape, class T, class Combine>
+HETERO_FUNCTION T work_group_fold(hetero_item &item, T x, T identity, Combine combine) {
+    T *totals = (T *)scratch(), own = sub_group_fold<Shape>(item, x, identity, combine);
+    if (hetero_lane(item) == sub_group_size(item) - 1)
+        totals[sub_group_id(item)] = Shape == scan_exclusive ? combine(own, x) : own;
+    item.barrier();
+    uint count = Shape == reduce ? sub_group_count(item) : sub_group_id(item);
+    T before = identity;
+    for (uint i = 0; i < count; ++i) before = combine(before, totals[i]);
+    item.barrier();
+    return Shape == reduce ? before : combine(before, own);
+}
+
+template <class T> HETERO_FUNCTION int work_group_any(hetero_item &item, T x) {
+    return work_group_fold<reduce, int>(item, x != 0, 0, [](int a, int b) { return a | b; });
+}
+
+template <class T>
+HETERO_FUNCTION T work_group_broadcast(hetero_item &item, T value, ulong x, ulong y = 0, ulong z = 0) {
+    if (local_linear_id(item) == (z * item.local_size(1) + y) * item.local_size(0) + x)
+        *(T *)scratch() = value;
+    item.barrier();
+    value = *(T *)scratch();
+    item.barrier();
+    return value;
+}
