@@ -34,6 +34,12 @@ def is_translated(device):
     return device.backend != "opencl"
 
 
+def needs(device, *aspects):
+    for aspect in aspects:
+        if aspect not in device.aspects:
+            pytest.skip(f"the device lacks the aspect {aspect}")
+
+
 def needs_types(device, *names):
     if "double" in names and "fp64" not in device.aspects:
         pytest.skip("the device has no fp64")

@@ -89,7 +89,7 @@ def test_refused_alone(translating, name):
         (
             "kernel void other(global int *n) {"
             "enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *n = 1; }); }",
-            "ndrange",
+            "get_default_queue",
         ),
         ("extern global int n; kernel void other(void) { n++; }", "n, which is declared but not"),
     ],

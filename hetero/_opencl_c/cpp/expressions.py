@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hetero._opencl_c import internals
-from hetero._opencl_c.cpp import builtins, halves, initializers, literals, operators, places
+from hetero._opencl_c.cpp import builtins, initializers, literals, operators, places
 from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.cpp.scope import Scope, without_parentheses
@@ -150,8 +150,7 @@ def _conditional(scope: Scope, node: Node, kind: Type) -> Value:
     if test.type.is_vector:
         return operators.select(scope.output, test, chosen, other, kind)
     chosen, other = (operators.convert(scope.output, value, kind) for value in (chosen, other))
-    condition = halves.widened(scope.output, test).text
-    return Value(f"({condition} ? {chosen.text} : {other.text})", kind)
+    return Value(f"({test.text} ? {chosen.text} : {other.text})", kind)
 
 
 def _call(scope: Scope, node: Node, kind: Type) -> Value:

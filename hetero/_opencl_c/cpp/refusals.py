@@ -13,9 +13,9 @@ _FOREIGN = re.compile(
     r"|atomic_(?!(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)')|ATOMIC_|memory_(order|scope)"
     r"|(intel|amd|arm|qcom|img)_|(read|write)_(image|pipe)|(reserve|commit)_(read|write|id)"
     r"|enqueue_|ndrange_|queue_t|clk_event_t|image[123]d_|clock_read|HALF_|M_\w+_H'"
-    r"|bitfield_|bit_reverse|dot_(acc|4x8)|convert_half|to_(global|local|private)|ctz"
+    r"|bitfield_|bit_reverse|dot_(acc|4x8)|to_(global|local|private)|ctz"
     r"|is_valid_(reserve_id|event))"
-    r"|\basm\b|'(__private )?half\d*'|cl_khr_|base header|blocks support|generic"
+    r"|\basm\b|cl_khr_|base header|blocks support|generic"
     r"|variable length array|function scope cannot be declared static"
 )
 _LATER = re.compile(

@@ -1,0 +1,130 @@
+"""Each optional feature has an aspect and a macro, and a kernel that lacks one is told so."""
+
+import re
+
+import pytest
+
+import hetero
+from hetero._opencl_c.features import FEATURES
+from hetero.backend import (
+    OPENCL_C_MACROS,
+    CppTarget,
+    Source,
+    describe_opencl_c,
+    opencl_c_aspects,
+    opencl_c_macros,
+    translate_opencl_c,
+)
+
+CL3 = ("-cl-std=CL3.0",)
+NEIGHBOUR = "\nkernel void neighbour(global int *out) { *out = 7; }"
+# Each with what precedes its kernel, and a body that stores 1.
+USES = {
+    "fp64": ("", "double x = *out; *out = x + 1;"),
+    "fp16": ('_Pragma("OPENCL EXTENSION cl_khr_fp16 : enable")', "half x = *out; *out = exp(x);"),
+    "sub_group": ("", "*out = sub_group_reduce_add(1);"),
+    "sub_group_shuffle": ("", "*out = sub_group_shuffle(1, 0u);"),
+    "sub_group_shuffle_relative": ("", "*out = sub_group_shuffle_up(1, 0u);"),
+    "sub_group_ballot": ("", "*out = sub_group_ballot(1).x;"),
+    "generic_address_space": ("void set(int *p) { *p = 1; }", "set(out);"),
+    "work_group_collectives": ("", "*out = work_group_reduce_add(1);"),
+    "c11_atomics": ("", "atomic_fetch_add((global atomic_int *)out, 1);"),
+    "global_variables": ("global int calls;", "*out = ++calls;"),
+}
+
+
+def using(aspect):
+    before, body = USES[aspect]
+    return f'#line 40 "a file.cl"\n{before} kernel void k(global int *out) {{ {body} }}{NEIGHBOUR}'
+
+
+def test_macros_and_aspects_agree():
+    assert opencl_c_aspects(OPENCL_C_MACROS) == {"fp64", "atomic64"}
+    for aspect in FEATURES:
+        assert opencl_c_aspects(opencl_c_macros([aspect, "timing"])) == {"fp64", "atomic64", aspect}
+
+
+@pytest.mark.parametrize("aspect", USES)
+def test_a_kernel_runs_or_says_who_could_run_it(queue, aspect, capfd):
+    mixed, out = hetero.Program(using(aspect), options=CL3), queue.zeros(1, "i4")
+    if aspect in queue.device.aspects:
+        queue.launch(mixed.kernel("k"), out, size=1)
+        assert out.item() == 1
+    else:
+        with pytest.raises(hetero.BuildError, match=f"a file.cl:40: .* aspect {aspect} ") as caught:
+            queue.launch(mixed.kernel("k"), out, size=1)
+        having = [device.id for device in hetero.get_devices() if aspect in device.aspects]
+        assert str(caught.value).endswith(f"have {aspect}: {', '.join(having) or 'none'}")
+    queue.launch(mixed.kernel("neighbour"), out, size=1)
+    assert out.item() == 7
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("aspect", USES)
+def test_only_the_missing_feature_is_blamed(aspect):
+    source, everything = Source(using(aspect), options=CL3), opencl_c_macros(FEATURES)
+    fewer = {name: "1" for name in everything if name not in FEATURES[aspect].macros}
+    kernels = describe_opencl_c(source, fewer).kernels
+    assert re.match(f"a file.cl:40: .* needs the aspect {aspect} ", kernels["k"].refusal)
+    assert kernels["neighbour"].refusal is None
+    assert describe_opencl_c(source, everything).kernels["k"].refusal is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "half2 v = 1;",
+        "*out = sqrt(*(global half *)out);",
+        "*out = convert_half(1);",
+        "*out = 1.0h;",
+    ],
+)
+@pytest.mark.parametrize("pragma", ["", "#pragma OPENCL EXTENSION cl_khr_fp16 : enable"])
+def test_every_use_of_half_is_blamed_on_its_absence(pragma, body):
+    source = Source(f"{pragma}\nkernel void k(global float *out) {{ {body} }}")
+    refusal = describe_opencl_c(source, OPENCL_C_MACROS).kernels["k"].refusal
+    assert re.match("<source>:2: .* needs the aspect fp16 ", refusal)
+
+
+def test_a_declaration_that_fails_the_build_names_the_feature(device):
+    if "generic_address_space" in device.aspects:
+        pytest.skip("the device has generic pointers")
+    with pytest.raises(hetero.BuildError, match=r"(?s)<source>:1:.*have generic_address_space: "):
+        hetero.Program("void f(generic int *p) {}", options=CL3).build(device)
+
+
+def test_one_source_can_choose(queue):
+    aspects = [aspect for aspect in FEATURES if aspect != "image"]
+    tests = [" || ".join(f"defined({name})" for name in FEATURES[each].signs) for each in aspects]
+    source = "".join(
+        f"#if {test}\nkernel void with_{aspect}(void) {{}}\n"
+        f"#else\nkernel void without_{aspect}(void) {{}}\n#endif\n"
+        for aspect, test in zip(aspects, tests, strict=True)
+    )
+    choosing = hetero.Program(source, options=CL3)
+    for aspect in aspects:
+        name = f"{'with' if aspect in queue.device.aspects else 'without'}_{aspect}"
+        assert choosing.kernel(name).max_group_size(queue.device) > 0
+
+
+def test_the_front_end_and_the_compiler_see_one_version(queue):
+    source = "typedef struct { char all[__OPENCL_VERSION__]; } Sized;"
+    source += "kernel void k(global int *out) { *out = __OPENCL_VERSION__; }"
+    out, built = queue.zeros(1, "i4"), hetero.Program(source)
+    queue.launch(built.kernel("k"), out, size=1)
+    assert out.item() == built._builds.on(queue.device).interface.structs["Sized"].size
+
+
+def test_a_target_without_the_preludes_gets_refusals_and_not_broken_text():
+    text = """
+        global int calls;
+        kernel void counts(void) { calls++; }
+        kernel void asks(global int *out) { *out = !to_local(out); }
+        kernel void votes(global int *out) { *out = sub_group_any(1); }
+        kernel void adds(global atomic_int *out) { atomic_store(out, ctz(get_local_linear_id())); }
+    """
+    target = CppTarget(prelude="", write_entry=lambda entry: "")
+    for macros in (OPENCL_C_MACROS, opencl_c_macros(FEATURES)):
+        translation = translate_opencl_c(Source(text, options=("-cl-std=CL2.0",)), macros, target)
+        refused = [name for name, kernel in translation.kernels.items() if kernel.refusal]
+        assert refused == ["counts", "asks", "votes"]
