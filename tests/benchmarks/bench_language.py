@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -66,6 +67,19 @@ SIZED = """
         size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
         y[i] = 2 * x[i];
     }"""
+# In features.cl and features.cu: the work, the type of the data, and the number of work-items.
+FEATURE_KERNELS = {
+    "half_axpy": ("half8: y += a * x on 2^26", "f2", 2**23),
+    "half_series": ("half: 64 steps of a recurrence on 2^24", "f2", 2**24),
+    "half2_series": ("half2: 64 steps of a recurrence on 2^25", "f2", 2**24),
+    "half_logistic": ("half: 64 steps of 1 / (1 + exp(-x)) on 2^22", "f2", 2**22),
+    "row_sums": ("sub-groups: sums of 2^20 rows of 64", "f4", 2**25),
+    "normalise": ("sub-groups: 64 sums of floats in registers", "f4", 2**22),
+    "rank": ("sub-groups: 64 integer scans and maxima in registers", "u4", 2**22),
+    "bitonic": ("sub-groups: 2^21 sorts of 32, by shuffles", "u4", 2**26),
+    "compact": ("sub-groups: compaction of 2^26, by ballots", "u4", 2**26),
+    "scatter": ("hetero_atomic_add of 2^26 floats to 2^16 cells", "f4", 2**26),
+}
 BATCH = 10
 
 
@@ -113,6 +127,29 @@ def twins(device):
         yield Row(
             f"{work} in OpenCL C", device.id, times["opencl"], "CUDA C++", times["cuda"], 1.05
         )
+
+
+def feature_twins(device):
+    queue, count = hetero.Queue(device), 2**26
+    programs = {
+        "opencl": hetero.Program.from_file(Path(__file__).with_name("features.cl")),
+        "cuda": hetero.Program.from_file(Path(__file__).with_name("features.cu")),
+    }
+    values = np.random.default_rng(0).random(count, "f4")
+    for name, (work, dtype, items) in FEATURE_KERNELS.items():
+        data = queue.to_device((values * 1000 if dtype == "u4" else values).astype(dtype))
+        results, out = [], queue.empty_like(data)
+        candidates = {
+            language: batch(queue, program.kernel(name), out, data, 64, size=items, group=256)
+            for language, program in programs.items()
+        }
+        for candidate in candidates.values():
+            queue.fill(out, 0)
+            candidate()
+            results.append(out[: 1 << 22].numpy())
+        assert results[0].any() and np.allclose(*results, rtol=5e-3 if dtype != "u4" else 0), name
+        times = interleave(candidates, per=BATCH)
+        yield Row(work, device.id, times["opencl"], "CUDA C++", times["cuda"], 1.05)
 
 
 def unseen(language):
@@ -189,6 +226,7 @@ def awkward_sizes(device):
 def run():
     for device in devices("cuda"):
         yield from twins(device)
+        yield from feature_twins(device)
         yield from cold_builds(device)
     for device in devices():
         yield from awkward_sizes(device)

@@ -14,6 +14,7 @@ DRIVER_FAULTS = {
         *(f"error_bounds: {name}(x) on float2" for name in ("sin", "cos", "tan")),
         "formats: many values",
         "case: *after dividing by it*",
+        "a_generic_pointer_tells_its_space: spaces",
     ],
     "Intel": [
         "convert: convert_uint_sat* of nan",
@@ -21,6 +22,8 @@ DRIVER_FAULTS = {
         "case: *after dividing by it*",
         "case: CHECK(pown(F(-1.0f), INT_MAX)*",
         "case: SAME(normalize(*",
+        "exact_operations: fract(x, &other) on half*",
+        "a_generic_pointer_tells_its_space: spaces",
         "formats: result",
     ],
     "NVIDIA": [

@@ -97,7 +97,7 @@ def test_exact_operations(queue, length, excuse):
         "modf(x, &other)": np.modf(x)[0],
         "(modf(x, &other), other)": np.trunc(x),
         "frexp(x, &n)": np.frexp(x)[0],
-        "ldexp(x, -9)": np.ldexp(x, -9),
+        f"ldexp(x, (int{length})-9)": np.ldexp(x, -9),
         "x < y ? x : z": np.where(x < y, x, z),
         f"bitselect(x, y, (half{length})-0.0h)": np.copysign(x, y),
         "step(0.5h, x)": np.where(x < 0.5, 0, 1),

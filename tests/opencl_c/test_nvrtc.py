@@ -1,12 +1,15 @@
 """The CUDA target without a GPU: NVRTC must accept every translation."""
 
 import re
+from pathlib import Path
 
 import pytest
 
+import hetero
 from hetero.backend import Source, translate_opencl_c
 from hetero_cuda import _nvrtc, _opencl_c
 
+from . import test_float_atomics, test_later_versions, test_sub_groups
 from .generate import generate
 from .support import CORPUS, DTYPES, FP64
 from .test_groups import SOURCE as GROUPS
@@ -18,15 +21,16 @@ PROGRAMS = {
 }
 
 
-def translated(text):
-    source = Source(text, include_dirs=(str(CORPUS),))
+def translated(text, *options):
+    headers = Path(hetero.__file__).parent / "_opencl_c" / "include"
+    source = Source(text, include_dirs=(str(CORPUS), str(headers)), options=options)
     return translate_opencl_c(source, _opencl_c.MACROS, _opencl_c.target())
 
 
-def compiled(translation):
+def compiled(translation, target="sm_80"):
     pytest.importorskip("cuda.bindings.nvrtc")
     source = Source(translation.text, options=_opencl_c.nvrtc_options(translation))
-    return _nvrtc.compile_source(source, "sm_80")
+    return _nvrtc.compile_source(source, target)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -35,6 +39,73 @@ def test_nvrtc_compiles(name):
     cubin = compiled(translation).cubin
     for kernel in translation.kernels.values():
         assert kernel.require().symbol.encode() in cubin
+
+
+LATER = {
+    "generic": test_later_versions.GENERIC,
+    "variables": test_later_versions.VARIABLES,
+    "atomics": f"#define T double\n{test_float_atomics.SOURCE}",
+    "branching": test_sub_groups.branching(range(4))[0],
+    **{
+        f"collectives on {kind}": test_sub_groups.source_for(
+            [
+                text
+                for level in ("sub", "work")
+                for text in test_sub_groups.folds(f"{level}_group", dtype)
+            ],
+            kind,
+        )
+        for kind, dtype in test_sub_groups.TYPES.items()
+        if kind in ("int", "long", "half")
+    },
+}
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("name", LATER)
+def test_nvrtc_compiles_the_optional_features(name, target):
+    translation = translated(LATER[name], "-cl-std=CL3.0")
+    cubin = compiled(translation, target).cubin
+    for kernel in translation.kernels.values():
+        assert kernel.require().symbol.encode() in cubin
+
+
+@pytest.mark.parametrize(
+    ("body", "wanted", "unwanted"),
+    [
+        ("h[0] = h[1] * h[2] + h[3];", "fma.rn.f16 ", "f32"),
+        ("vstore4(max(vload4(1, h), h[0]) + 1, 0, h);", "add.rn.f16x2", "f32"),
+        ("hetero_atomic_add(f, 1);", "global.add.f32", "cas"),
+        ("*f = sub_group_reduce_add((int)*f);", "redux.sync.add", "shfl"),
+        # Lanes that cannot part need no votes to keep track of them.
+        (
+            "for (int i = *f; i; i /= 2) *f += sub_group_shuffle_xor(*f, i);",
+            "shfl.sync.bfly",
+            "vote",
+        ),
+        (
+            "if (get_local_id(0) > 9) return; *f = sub_group_shuffle(*f, 1);",
+            "shfl.sync.idx",
+            "vote",
+        ),
+        (
+            "if (get_local_id(0) > 9) *f = sub_group_shuffle(*f, 10);",
+            "vote.sync.ballot",
+            "activemask",
+        ),
+    ],
+)
+def test_the_devices_own_instructions_are_used(body, wanted, unwanted):
+    source = (
+        f"#include <hetero/atomic.h>\nkernel void k(global half *h, global float *f) {{ {body} }}"
+    )
+    ptx = compiled(translated(source)).ptx.decode()
+    assert wanted in ptx and unwanted not in ptx
+
+
+def test_a_program_carries_only_the_features_that_it_uses():
+    text = translated(GROUPS).text
+    assert not any(word in text for word in ("hetero_ballot", "f16x2", "fence_within", "cl_fp16"))
 
 
 def test_address_spaces_and_fusing_reach_the_ptx():

@@ -133,7 +133,8 @@ def test_work_group_functions(queue, kind, excuse):
     needs_type(queue.device, kind)
     table, wrong = folds("work_group", TYPES[kind]), {}
     last = [f"get_local_size({axis}) - 1" for axis in range(3)]
-    table[f"work_group_broadcast(x, {', '.join(last)})"] = lambda x: x[-1]
+    if kind != "half" or is_translated(queue.device):  # it crashes Intel's compiler
+        table[f"work_group_broadcast(x, {', '.join(last)})"] = lambda x: x[-1]
     for group in [*GROUPS, (min(queue.device.max_group_size, 200 if kind == "half" else 1024),)]:
         x = values(group, TYPES[kind])
         for text, got in evaluate(queue, table, x, group, kind, "-cl-std=CL3.0").items():
@@ -178,7 +179,8 @@ def mask(bits):
 
 def test_ballots(queue, excuse):
     needs(queue.device, "sub_group_ballot")
-    before = f"{LANE} uint4 b = sub_group_ballot(x % 2 || lane == size / 2), all = ~(uint4)0;"
+    before = f"{LANE} uint4 b = sub_group_ballot(x % 2 || lane == size / 2);"
+    before += "uint4 all = x < 100 ? ~0u : 0;"  # a constant would crash Intel's compiler
     before += "uint low = size < 32 ? (1u << size) - 1 : ~0u;"
 
     def votes(x):
@@ -202,6 +204,8 @@ def test_ballots(queue, excuse):
         table[f"get_sub_group_{name}_mask().x & low"] = lambda x, relation=relation: [
             mask(relation(np.arange(len(x)), lane)) for lane in range(len(x))
         ]
+    if queue.device.platform.name == "Portable Computing Language":  # it has none of the others
+        table = {"b.x & low": table["b.x"]}
     excuse(
         {k: v for group in GROUPS for k, v in check(queue, table, group, "uint", before).items()}
     )

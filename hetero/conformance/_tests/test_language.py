@@ -151,7 +151,7 @@ def run_in_turn(first, second):
         first.launch(step, 4, steps, size=1)
     first.launch(step, 2, steps, size=1)
     second.launch(step, 3, 0, size=1)
-    graph.replay()
+    first.replay(graph)
     second.launch(program.kernel("report"), out, size=1)
     assert_equal(out, [100234])
 
