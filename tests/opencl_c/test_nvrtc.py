@@ -74,7 +74,7 @@ def test_nvrtc_compiles_the_optional_features(name, target):
     ("body", "wanted", "unwanted"),
     [
         ("h[0] = h[1] * h[2] + h[3];", "fma.rn.f16 ", "f32"),
-        ("vstore4(max(vload4(1, h), h[0]) + 1, 0, h);", "add.rn.f16x2", "f32"),
+        ("vstore4(max(vload4(1, h), h[0]) + h[1], 0, h);", "add.rn.f16x2", "f32"),
         ("hetero_atomic_add(f, 1);", "global.add.f32", "cas"),
         ("*f = sub_group_reduce_add((int)*f);", "redux.sync.add", "shfl"),
         # Lanes that cannot part need no votes to keep track of them.
