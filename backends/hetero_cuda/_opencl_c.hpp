@@ -81,7 +81,8 @@ HETERO_FUNCTION unsigned short hetero_float_to_half(float value) {
 }
 
 // NVRTC 13.0 and 13.5 can test the wrong bit for the sign of an 8-bit sum, when its operands came
-// from one wide load. Hiding where a byte came from keeps its arithmetic in 32 bits.
+// from one wide load. Hiding where a byte came from keeps its arithmetic in 32 bits. The same
+// stops it from working out a uint id in 64 bits and masking that, which takes longer.
 template <class T> HETERO_FUNCTION int hetero_narrow(T value) {
     int wide = value;
     asm("" : "+r"(wide));

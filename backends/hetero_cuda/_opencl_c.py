@@ -35,6 +35,7 @@ _OVERRIDES = {
     **{name: f"::{name}" for name in ("fmin", "fmax")},
     **{f"{name}(float)": f"f{name}f" for name in ("min", "max")},
     **{f"narrow({name})": "hetero_narrow" for name in ("char", "uchar")},
+    "narrow_id(uint)": "hetero_narrow",
     "clamp(float)": "hetero_clamp",
     "half_to_float": "hetero_half_to_float",
     "to_half_rte(float)": "hetero_float_to_half",
@@ -48,7 +49,8 @@ _OVERRIDES = {
     **{f"atomic_add({name})": "hetero_atomic_add_long" for name in ("long", "ulong")},
     **{f"atomic_xchg({name})": "atomicExch" for name in ("int", "uint", "ulong", "float")},
     **{f"atomic_{name}": f"atomic{name.title()}" for name in ("min", "max", "and", "or", "xor")},
-    **{f"__hetero_atomic_add__{space}": "atomicAdd" for space in ("global", "local")},
+    # In shared memory it is a loop, after which NVRTC 13.0 can forget to bring the lanes together.
+    "__hetero_atomic_add__global": "atomicAdd",
     **{f"ctz({name})": "hetero_ctz" for name in ("int", "uint")},
     **{f"{name}(half)": f"hetero_half_{name}" for name in _ON_HALVES},
     **{f"{name}(half2)": f"hetero_half_{name}" for name in _ON_PAIRS},

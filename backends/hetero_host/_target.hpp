@@ -54,7 +54,7 @@ struct Fiber {
 };
 
 constexpr size_t MAX_FIBERS = 1024;
-static void meet_group(Fiber *self);
+static inline void meet_group(Fiber *self);
 
 // Unlike swapcontext, this makes no system call.
 __attribute__((noinline)) static void switch_fibers(Fiber *from, Fiber *to) {
@@ -128,7 +128,7 @@ struct Thread {
 };
 
 // Sub-groups take turns among themselves, so a fiber may be woken before all have come.
-__attribute__((noinline)) static void meet_group(Fiber *self) {
+static inline void meet_group(Fiber *self) {
     Thread &thread = *self->thread;
     const size_t passed = thread.barriers_passed;
     thread.at_barrier++;

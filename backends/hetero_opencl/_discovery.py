@@ -67,7 +67,7 @@ def _describe_platform(platform: cl.Platform) -> PlatformInfo:
 
 def _describe_device(device: Device) -> DeviceInfo:
     native, fine_grained = device.native, device.platform.is_fine_grained
-    macros = _macros(native)
+    macros = _macros(device)
     aspects = set(opencl_c_aspects(macros))
     if fine_grained:
         aspects |= {"usm_shared", "usm_host"}
@@ -94,8 +94,9 @@ def _describe_device(device: Device) -> DeviceInfo:
     )
 
 
-def _macros(native: cl.Device) -> dict[str, str]:
+def _macros(device: Device) -> dict[str, str]:
     """What the driver's compiler predefines."""
+    native = device.native
     major, minor = (int(part) for part in native.version.split()[1].split(".")[:2])
     names = native.extensions.split()
     if major >= 3:
@@ -105,7 +106,9 @@ def _macros(native: cl.Device) -> dict[str, str]:
     if native.image_support:
         names.append("__IMAGE_SUPPORT__")
     macros = dict.fromkeys(filter(str.isidentifier, names), "1")
-    return {**macros, "__OPENCL_VERSION__": f"{major}{minor}0"}
+    if not device.is_nvidia:  # which gives the version of the language, as the front end does
+        macros["__OPENCL_VERSION__"] = f"{major}{minor}0"
+    return macros
 
 
 def make_slice(root: Device, start: int, count: int) -> Device:

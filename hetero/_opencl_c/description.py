@@ -80,7 +80,7 @@ class Describer:
             local_bytes=sum(usage.local_bytes for usage in reached),
             builtins=builtins | {"barrier" for name in builtins if MEETS_OTHERS.fullmatch(name)},
             refusal=self.refusal_of(kernel),
-            uses_global_variables=any(usage.uses_global_variables for usage in reached),
+            uses_global_variables=self.uses_global_variables(kernel),
         )
 
     def _is_whole(self, identities: list[int]) -> bool:
@@ -113,6 +113,10 @@ class Describer:
         reached = map(self._own_usage, self.reachable(function))
         return frozenset(name for usage in reached for name in usage.builtins)
 
+    def uses_global_variables(self, function: Node) -> bool:
+        reached = self.reachable(function) if self.unit.version >= 200 else []
+        return any(self._own_usage(identity).uses_global_variables for identity in reached)
+
     def reachable(self, function: Node) -> list[int]:
         """The identities of a function and of all that it calls, directly or not."""
         level = [function.identity]
@@ -133,6 +137,7 @@ class Describer:
             return self._usage[identity]
         # clang drops statements that it cannot read, and they might do anything.
         usage = self._usage[identity] = Usage(uses_group=identity in self.errors)
+        usage.uses_global_variables = identity in self.errors and self._has_variables
         function = self.unit.functions[identity]
         usage.refusal = self._needs.of_function(function, self.errors.get(identity, ()))
         for node in function.walk():

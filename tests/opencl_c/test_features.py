@@ -97,8 +97,8 @@ def test_one_source_can_choose(queue):
     aspects = [aspect for aspect in FEATURES if aspect != "image"]
     tests = [" || ".join(f"defined({name})" for name in FEATURES[each].signs) for each in aspects]
     source = "".join(
-        f"#if {test}\nkernel void with_{aspect}(void) {{}}\n"
-        f"#else\nkernel void without_{aspect}(void) {{}}\n#endif\n"
+        f"#if {test}\nkernel void with_{aspect}(global int *out) {{ *out = 1; }}\n"
+        f"#else\nkernel void without_{aspect}(global int *out) {{ *out = 1; }}\n#endif\n"
         for aspect, test in zip(aspects, tests, strict=True)
     )
     choosing = hetero.Program(source, options=CL3)
@@ -107,10 +107,11 @@ def test_one_source_can_choose(queue):
         assert choosing.kernel(name).max_group_size(queue.device) > 0
 
 
-def test_the_front_end_and_the_compiler_see_one_version(queue):
+@pytest.mark.parametrize("options", [(), CL3])
+def test_the_front_end_and_the_compiler_see_one_version(queue, options):
     source = "typedef struct { char all[__OPENCL_VERSION__]; } Sized;"
     source += "kernel void k(global int *out) { *out = __OPENCL_VERSION__; }"
-    out, built = queue.zeros(1, "i4"), hetero.Program(source)
+    out, built = queue.zeros(1, "i4"), hetero.Program(source, options=options)
     queue.launch(built.kernel("k"), out, size=1)
     assert out.item() == built._builds.on(queue.device).interface.structs["Sized"].size
 

@@ -295,7 +295,7 @@ class Branching:
             x[taken] += x[taken][:1] * 3
             return active
 
-        return f"x += {text} ? first(x) * 3 : 0;", run
+        return f"{{ uint gain = {text} ? first(x) * 3 : 0; x += gain; }}", run
 
     def make_if(self, depth, in_loop):
         (text, test), sides = self.test(), [self.block(depth, in_loop) for _ in range(2)]

@@ -39,7 +39,11 @@ def translate(scope: Scope, node: Node) -> Value:
 
 
 def _cast(scope: Scope, node: Node, kind: Type) -> Value:
-    value = operators.convert(scope.output, scope.value(node.operands[-1]), kind)
+    operand = node.operands[-1]
+    value = operators.convert(scope.output, scope.value(operand), kind)
+    is_id = operand.kind == Kind.CALL and operand.name == "get_global_id" and not kind.is_vector
+    if is_id and (narrow := scope.output.override("narrow_id", kind)):
+        return Value(f"(({scope.output.spell(kind)}){narrow}({value.text}))", kind)
     if internals.makes_true_negative(node):
         return operators.unary(scope.output, "-", value, kind)
     return value

@@ -68,6 +68,7 @@ class _Translator:
         # Fusing is never required, so one pragma anywhere may turn it off everywhere.
         texts = (unit.main_text, *unit.headers.values())
         self.contracts = not any(_NO_CONTRACTION.search(text) for text in texts)
+        self.has_sub_groups = unit.may_use("sub_group")
         self.functions: dict[int, _Function] = {}
         self.needed: dict[int, _Function] = {}
         self.entries: list[str] = []
@@ -156,7 +157,7 @@ class _Translator:
         return self.functions[identity]
 
     def _scope(self, function: Node) -> FunctionScope:
-        if not needs_lanes(self.describer, function):
+        if not (self.has_sub_groups and needs_lanes(self.describer, function)):
             return FunctionScope(self.output, self.describer.types, self.contracts)
         scope = LaneScope(self.output, self.describer.types, self.contracts)
         scope.plan(self.describer, function)

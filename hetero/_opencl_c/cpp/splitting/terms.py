@@ -172,6 +172,7 @@ class Reader:
             has_memory |= any(part.type.form == "image" for part in term.parts)
         signals = any(map(_SIGNALS.search, called))
         if function:
+            has_memory |= self._describer.uses_global_variables(function)
             signals |= has_memory and self._uses_volatile(function)
             has_memory |= function in self._describer.unit.kernels
             found.may_wait |= signals
