@@ -22,22 +22,16 @@ HETERO_SHUFFLE(hetero_shuffle_up, __shfl_up_sync)
 HETERO_SHUFFLE(hetero_shuffle_down, __shfl_down_sync)
 
 #if __CUDA_ARCH__ >= 800
-#define HETERO_REDUCE(name, combined) \
-    template <class T> HETERO_FUNCTION T hetero_reduce_##name(hetero_item &, T x) { \
+#define HETERO_REDUCE(name) \
+    template <class T, class Combine> \
+    HETERO_FUNCTION T hetero_reduce_##name(hetero_item &, T x, T, Combine) { \
         return __reduce_##name##_sync(~0u, x); \
     }
+HETERO_REDUCE(add)
+HETERO_REDUCE(min)
+HETERO_REDUCE(max)
 #else
-#define HETERO_REDUCE(name, combined) \
-    template <class T> HETERO_FUNCTION T hetero_reduce_##name(hetero_item &item, T a) { \
-        unsigned present = __ballot_sync(~0u, true), own = hetero_lane(item); \
-        for (unsigned step = 1; step < 32; step *= 2) { \
-            unsigned others = present & ((1u << step) - 1) << ((own ^ step) & -step); \
-            T b = __shfl_sync(~0u, a, __ffs(others) - 1); \
-            if (others) a = combined; \
-        } \
-        return a; \
-    }
+#define hetero_reduce_add sub_group_fold<reduce>
+#define hetero_reduce_min sub_group_fold<reduce>
+#define hetero_reduce_max sub_group_fold<reduce>
 #endif
-HETERO_REDUCE(add, a + b)
-HETERO_REDUCE(min, min(a, b))
-HETERO_REDUCE(max, max(a, b))

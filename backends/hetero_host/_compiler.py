@@ -39,6 +39,11 @@ _LOCAL_ATOMICS = ("add", "xchg", "min", "max", "and", "or", "xor")
 _OVERRIDES = {
     "atomic_add": "hetero_fetch_add",
     **{f"atomic_{name}(local)": f"hetero_local_{name}" for name in _LOCAL_ATOMICS},
+    **{
+        f"sub_group_{shape}_{operation}": f"hetero_fold<hetero_host::{shape}>"
+        for shape in ("reduce", "scan_inclusive", "scan_exclusive")
+        for operation in ("add", "min", "max")
+    },
     "__hetero_atomic_add__local": "hetero_local_add",
 }
 _FIX = "install g++ 11 or later (Debian: apt install g++), or set CXX to a C++20 compiler"

@@ -83,8 +83,6 @@ def call(output: Output, match: re.Match[str], arguments: list[Value], result: T
 
 def _fold(output: Output, match: re.Match[str], kind: Type) -> str:
     level, shape, operation = match.groups()
-    if native := output.override(match[0], kind):
-        return f"{native}(item, a0)"
     operands, cpp_type = [Value("a", kind), Value("b", kind)], output.spell(kind)
     if operation == "add":
         combined = operators.binary(output, "+", operands[0], operands[1], kind)
@@ -92,7 +90,8 @@ def _fold(output: Output, match: re.Match[str], kind: Type) -> str:
         combined = lanewise.call(output, "f" * kind.is_float + operation, operands, kind)
     function = f"[]({cpp_type} a, {cpp_type} b) -> {cpp_type} {{ return {combined.text}; }}"
     identity = literals.number(output, _identity(operation, kind), kind).text
-    return f"{level}_group_fold<{shape}, {cpp_type}>(item, a0, {identity}, {function})"
+    fold = output.override(match[0], kind) or f"{level}_group_fold<{shape}, {cpp_type}>"
+    return f"{fold}(item, a0, {identity}, {function})"
 
 
 def _identity(operation: str, kind: Type) -> float:

@@ -67,6 +67,17 @@ template <rounding Mode, class T> HETERO_FUNCTION ushort to_half(T x) {
 }
 
 template <class T> HETERO_FUNCTION ushort cl_to_half_rte(T x) { return to_half<rte>(x); }
+
+// The commonest case, in a form that vectorises. Adding 0.5 leaves a denormal's bits at the end.
+HETERO_FUNCTION ushort cl_to_half_rte(float x) {
+    uint sign = as<uint>(x) >> 16 & 0x8000;
+    int bits = as<uint>(x) & 0x7fffffff;
+    uint denormal = as<uint>(as<float>(bits) + 0.5f) - as<uint>(0.5f);
+    uint normal = (uint(bits) - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+    uint finite = bits < as<int>(0x1p-14f) ? denormal : normal;
+    return sign | (bits < as<int>(0x1p16f) ? finite : bits > 0x7f800000 ? 0x7e00 : 0x7c00);
+}
+
 template <class T> HETERO_FUNCTION ushort cl_to_half_rtz(T x) { return to_half<rtz>(x); }
 template <class T> HETERO_FUNCTION ushort cl_to_half_rtp(T x) { return to_half<rtp>(x); }
 template <class T> HETERO_FUNCTION ushort cl_to_half_rtn(T x) { return to_half<rtn>(x); }

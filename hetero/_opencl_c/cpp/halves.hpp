@@ -1,7 +1,7 @@
 // The operations on half that those on float cannot stand in for.
 
 HETERO_FUNCTION float widen(half x) { return cl_half_to_float(x.bits); }
-template <class T> HETERO_FUNCTION half nearest_half(T x) { return {to_half<rte>(x)}; }
+HETERO_FUNCTION half nearest_half(float x) { return {cl_to_half_rte(x)}; }
 HETERO_FUNCTION uint both(half x) { return as<uint>(vec<half, 2>{{x, x}}); }
 
 // These keep the bits of a NaN, which a conversion need not.
@@ -18,9 +18,12 @@ HETERO_FUNCTION bool cl_fp16_isnormal(half x) {
     return (x.bits & 0x7c00) != 0 && (x.bits & 0x7c00) != 0x7c00;
 }
 
-// A double holds the sum exactly, wherever its last bits could decide the rounding.
+// The product is exact. An inexact sum is rounded to odd, so that it cannot pass for a tie.
 HETERO_FUNCTION half cl_fp16_fma(half a, half b, half c) {
-    return nearest_half(double(widen(a) * widen(b)) + widen(c));
+    float product = widen(a) * widen(b), addend = widen(c), sum = product + addend;
+    float part = sum - product, lost = (product - (sum - part)) + (addend - part);
+    uint bits = as<uint>(sum), truncated = bits - ((bits ^ as<uint>(lost)) >> 31);
+    return nearest_half(as<float>(::fabs(lost) > 0 ? truncated | 1 : bits));
 }
 
 HETERO_FUNCTION half cl_fp16_nextafter(half x, half y) {
