@@ -4,7 +4,8 @@
 // This mirrors PlainImage.argument in _pocl_images.py. An array's layers follow its last dimension.
 typedef struct { ulong texels; int size[3]; ushort type, channels; } hetero_image;
 
-#define HETERO_FUNCTION static inline __attribute__((overloadable))
+// OpenCL C 1.1 has no `static`.
+#define HETERO_FUNCTION __attribute__((overloadable, internal_linkage))
 #define HETERO_SIZE(image) (int4)(image.size[0], image.size[1], image.size[2], 1)
 #define HETERO_INDEX(image, at) (((size_t)at.z * image.size[1] + at.y) * image.size[0] + at.x)
 

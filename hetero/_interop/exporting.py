@@ -12,6 +12,7 @@ from hetero._base.kinds import MemoryKind
 from hetero._base.mixed_errors import SharingError
 from hetero._interop import dlpack, streams
 from hetero._interop.dlpack import CPU, CUDA, DEFAULT_STREAMS, HOST, NO_STREAM
+from hetero._memory import values
 from hetero._memory.allocation import allocation_of
 from hetero._memory.array import Array, cede, is_read_only
 from hetero._queues.duplicates import duplicate
@@ -144,7 +145,4 @@ def to_ndarray(array: Array, dtype: Any, copy: bool | None) -> np.ndarray:
             "NumPy cannot view device memory: use array.numpy() for a copy, "
             "or allocate with kind='shared'"
         )
-    host = array.numpy(copy=bool(copy))
-    if copy is False and dtype is not None and np.dtype(dtype) != host.dtype:
-        raise InvalidValueError(f"converting {host.dtype} to {np.dtype(dtype)} needs a copy")
-    return np.asarray(host, dtype)
+    return values.as_dtype(array.numpy(copy=bool(copy)), dtype, copy)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from hetero._base.checks import brief
 from hetero._base.errors import InvalidValueError
 from hetero._base.pickling import Reduced, reduced, restores
@@ -28,7 +30,7 @@ class Sampler:
         addressing: str = "clamp_to_edge",
         filter: str = "nearest",
     ) -> None:
-        if not isinstance(normalized_coords, bool):
+        if not isinstance(normalized_coords, bool | np.bool_):
             given = brief(normalized_coords)
             raise InvalidValueError(f"normalized_coords is True or False, not {given}")
         for name, word, words in (
@@ -39,8 +41,8 @@ class Sampler:
                 raise InvalidValueError(f"{name} is one of {list(words)}, not {brief(word)}")
         if addressing.endswith("repeat") and not normalized_coords:
             raise InvalidValueError(f"addressing={addressing!r} needs normalized_coords=True")
-        self._settings = (normalized_coords, addressing, filter)
-        self._bits = normalized_coords | _ADDRESSING[addressing] | _FILTERS[filter]
+        self._settings = (bool(normalized_coords), addressing, filter)
+        self._bits = bool(normalized_coords) | _ADDRESSING[addressing] | _FILTERS[filter]
 
     @property
     def normalized_coords(self) -> bool:

@@ -1,5 +1,6 @@
 """Images: texels that a device keeps in its own order, and that kernels read through samplers."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,6 +52,15 @@ class Image:
         return self._texels.layout.layered
 
     @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of values, counting each channel."""
+        return math.prod(self.shape)
+
+    @property
     def nbytes(self) -> int:
         return self._texels.layout.nbytes
 
@@ -67,7 +77,15 @@ class Image:
         return hook.read(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return values.as_copy(self, dtype, copy)
+        if not copy:
+            raise InvalidValueError("NumPy cannot view an Image: use image.numpy() for a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __eq__(self, other: object) -> Any:
+        return values.refuse_comparison(self, other)
+
+    def __hash__(self) -> int:
+        return object.__hash__(self)
 
     def __reduce__(self) -> Reduced:
         settings = (self.channels, self.normalized, self.layered)

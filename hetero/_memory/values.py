@@ -19,23 +19,23 @@ HOW_TO_WRITE = (
 )
 
 
-def refuse_comparison(array: "Array | Window", other: Any) -> Any:
+def refuse_comparison(array: "Array | Window | Image", other: Any) -> Any:
     """Arrays compare by identity, which would be a wrong answer where values are meant."""
     is_another = type(other) is type(array) and other is not array
     both_single = is_another and array.shape == other.shape == ()
     if both_single or isinstance(other, numbers.Number | np.bool_ | list | tuple | bytes):
         raise NotANumberError(
-            "an Array's values are on its device, and are not compared in place: "
-            "compare array.item(), or array.numpy()"
+            f"the values of this {type(array).__name__} are on its device, and are not compared "
+            "in place: compare array.item(), or array.numpy()"
         )
     return NotImplemented
 
 
-def as_copy(source: "Window | Image", dtype: Any, copy: bool | None) -> np.ndarray:
-    """`__array__`, for what NumPy cannot view."""
-    if copy is False:
-        raise InvalidValueError(f"NumPy cannot view {source!r} without a copy")
-    return np.asarray(source.numpy(), dtype)
+def as_dtype(host: np.ndarray, dtype: Any, copy: bool | None) -> np.ndarray:
+    """The end of an `__array__`."""
+    if copy is False and dtype is not None and np.dtype(dtype) != host.dtype:
+        raise InvalidValueError(f"converting {host.dtype} to {np.dtype(dtype)} needs a copy")
+    return np.asarray(host, dtype)
 
 
 def as_text(array: "Array | Window") -> str:

@@ -82,7 +82,13 @@ class Window:
         return hook.read(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return values.as_copy(self, dtype, copy)
+        """As for an Array, it is a view unless a copy is asked for."""
+        if copy:
+            return np.asarray(self.numpy(), dtype)
+        span = self._span
+        whole = span.owner.__array__(None, copy)
+        view = np.ndarray(span.shape, self.dtype, whole, span.ptr - span.owner.ptr, span.strides)
+        return values.as_dtype(view, dtype, copy)
 
     def __len__(self) -> int:
         return self._span.shape[0]

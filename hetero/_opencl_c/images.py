@@ -70,21 +70,34 @@ def _is_opaque(kind: Type) -> bool:
 def _flows(
     reached: Iterable[Node], functions: Mapping[int, Node], types: Types
 ) -> dict[int, set[int | _Use]]:
-    """The parameters and built-ins that each parameter is handed to. None can be stored."""
+    """The parameters, variables and built-ins that each parameter or variable is handed to."""
     flows: dict[int, set[int | _Use]] = {}
-    calls = (node for function in reached for node in function.walk() if node.kind == Kind.CALL)
-    for call in calls:
-        arguments, callee = call.children[1:], functions.get(call.target.identity)
-        for index, argument in enumerate(arguments):
-            if not _is_opaque(types.of(argument)):
-                continue
-            goal: int | _Use = _Use(call.target.name, types.of(arguments[-1]).is_float)
-            if callee:
-                goal = callee.parameters[index].identity
-            for node in argument.walk():
-                if node.kind == Kind.NAME and types.of(node) == types.of(argument):
-                    flows.setdefault(node.target.identity, set()).add(goal)
+
+    def hand(value: Node, goal: int | _Use) -> None:
+        for name in _running(value):
+            if name.kind == Kind.NAME and types.of(name) == types.of(value):
+                flows.setdefault(name.target.identity, set()).add(goal)
+
+    for node in (node for function in reached for node in _running(function)):
+        if node.kind == Kind.VARIABLE and types.of(node) == SAMPLER and node.initializer:
+            hand(node.initializer, node.identity)
+        elif node.kind == Kind.CALL:
+            arguments, callee = node.children[1:], functions.get(node.target.identity)
+            for index, argument in enumerate(arguments):
+                if _is_opaque(types.of(argument)):
+                    use = _Use(node.target.name, types.of(arguments[-1]).is_float)
+                    hand(argument, callee.parameters[index].identity if callee else use)
     return flows
+
+
+def _running(root: Node) -> Iterator[Node]:
+    """As `walk`, less the branches that a constant rules out, such as a macro's choice of type."""
+    pending = [root]
+    for node in pending:
+        yield node
+        parts = node.children
+        test = parts[0].constant() if node.kind in (Kind.IF, Kind.CONDITIONAL) else None
+        pending += parts if test is None else parts[1:2] if test else parts[2:]
 
 
 def _uses(parameter: Node, flows: dict[int, set[int | _Use]]) -> set[_Use]:

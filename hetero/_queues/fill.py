@@ -61,6 +61,11 @@ def fill(queue: Submitter, dst: Array | Shaped, value: Any) -> None:
             f"fill's dst must be a hetero.Array, Window or Image, not {brief(dst)}"
         )
     check_writable(dst)
+    if isinstance(dst, Image) and dst.normalized and _has_floats(value):
+        raise InvalidValueError(
+            f"an image is filled with the integers that it stores, not {brief(value)}: "
+            f"a kernel reads {np.iinfo(dst.dtype).max} as 1.0"
+        )
     is_colour = isinstance(dst, Image) and dst.channels > 1
     element = _element(value, dst.dtype, dst.shape[-1:] if is_colour else ())
     pattern, region = element[: (element + element).find(element, 1)], region_of(dst)
@@ -75,15 +80,20 @@ def fill(queue: Submitter, dst: Array | Shaped, value: Any) -> None:
         home.timeline.finish(None)
 
 
+def _has_floats(value: Any) -> bool:
+    is_sequence = isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0
+    entries = value if is_sequence else [value]
+    return any(isinstance(entry, float | np.floating) and entry for entry in entries)
+
+
 def _fill_near(queue: Submitter, dst: Array | Shaped, pattern: bytes) -> None:
     if isinstance(dst, Array):
         fill_bytes(queue, dst, pattern)
     elif isinstance(dst, Image):
-        fill_bytes(queue, packed := packing.scratch(queue, dst.nbytes), pattern)
-        packing.copy(queue, dst, packed)
+        packing.repeat_into(queue, dst, lambda packed: fill_bytes(queue, packed, pattern))
     elif not fill_strided(queue, span := span_of(dst), pattern):
         # A copy from one element, which hetero's own queue writes lest it be a second command.
-        home, element = home_queue(queue.device.root), packing.scratch(queue, span.itemsize)
+        home, element = home_queue(queue.device.root), queue.empty(1, dst.dtype, "device")
         fill_bytes(home, element, pattern)
         home.timeline.finish(None)
         still = (0,) * len(span.shape)

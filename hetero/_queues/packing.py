@@ -1,6 +1,6 @@
 """Copies in which a side is a Window or an Image, by way of its elements packed in C order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,7 +126,7 @@ def _copy_by_way_of_packed(queue: Submitter, dst: Side, src: Side) -> None:
     for share in _shares(dst, src):
         start, nbytes = share.of(dst.nbytes)
         if packed is None:
-            packed = new_stage(queue, nbytes) if is_staged else scratch(queue, nbytes)
+            packed = new_stage(queue, nbytes) if is_staged else queue.empty(nbytes, _BYTE, "device")
         used = packed[:nbytes]
         if isinstance(src, Shaped):
             _move(queue, src, share, used, writes=False)
@@ -142,9 +142,12 @@ def _copy_by_way_of_packed(queue: Submitter, dst: Side, src: Side) -> None:
             download(queue, _bytes_of(dst, start, nbytes), used)
 
 
-def scratch(queue: Submitter, nbytes: int) -> Array:
-    """Device memory that can be had during a capture too."""
-    return home_queue(queue.device.root).empty(nbytes, _BYTE, "device")
+def repeat_into(queue: Submitter, dst: Image, prepare: Callable[[Array], None]) -> None:
+    """Gives every part of an image the same texels, which `prepare` writes."""
+    shares = list(_shares(dst, dst))
+    prepare(packed := queue.empty(shares[0].of(dst.nbytes)[1], _BYTE, "device"))
+    for share in shares:
+        _move(queue, dst, share, packed, writes=True)
 
 
 def _bytes_of(host: Side, start: int, nbytes: int) -> np.ndarray:

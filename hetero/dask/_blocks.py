@@ -20,6 +20,7 @@ from hetero._contract.signature import ImageType, Parameter, PointerType
 from hetero._launch.packers import ReadOnly
 from hetero._memory.array import Array
 from hetero._memory.foreign import from_dlpack, is_tensor
+from hetero._memory.image import Image
 from hetero._memory.window import Window
 from hetero._programs.program import Kernel
 from hetero.dask._workers import get_queue
@@ -101,6 +102,9 @@ def _sort_arguments(
             and value is given
         ):
             raise _refusal(kernel, parameter, "an image, whose changes would be lost")
+        elif isinstance(value, Image):
+            format = {name: getattr(value, name) for name in ("channels", "normalized", "layered")}
+            others[place] = _Whole(value.numpy(), format)
         else:
             others[place] = _snapshot(given)
     return arrays, written, others
@@ -165,18 +169,19 @@ def _result(graph: Any, launches: str, number: int, like: Any) -> Any:
 class _Whole:
     """An argument that every block reads. It is copied to each device once."""
 
-    def __init__(self, contents: np.ndarray) -> None:
-        self._contents = contents
-        self._copies: dict[Any, Array] = {}
+    def __init__(self, contents: np.ndarray, format: dict[str, Any] | None = None) -> None:
+        self._contents, self._format = contents, format  # only an image has a format
+        self._copies: dict[Any, Array | Image] = {}
 
     def __call__(self, block: Block) -> ReadOnly:
         queue = get_queue()
         if queue.device.root not in self._copies:
-            self._copies[queue.device.root] = queue.to_device(self._contents)
+            make = queue.to_image if self._format else queue.to_device
+            self._copies[queue.device.root] = make(self._contents, **self._format or {})
         return ReadOnly(self._copies[queue.device.root])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Whole, (self._contents,)
+        return _Whole, (self._contents, self._format)
 
 
 class _Job:

@@ -8,7 +8,7 @@ from hetero._contract.capabilities import capabilities_of
 from hetero.backend import Backend, Capability
 from hetero_host import HostBackend
 
-HOSTS = Capability.TIMING | Capability.CONCURRENT_PLATFORMS
+HOSTS = Capability.TIMING | Capability.CONCURRENT_PLATFORMS | Capability.IMAGES
 PRELUDE = """
 import ctypes, threading
 import numpy as np, pytest
@@ -33,7 +33,7 @@ def method(self, *arguments):
         ({"capabilities": Capability.NONE, "elapsed": method}, Capability.NONE),
         ({"capabilities": Capability.FOREIGN_MEMORY}, Capability.FOREIGN_MEMORY),
         ({"find_foreign": method}, HOSTS | Capability.FOREIGN_MEMORY),
-        ({"elapsed": Backend.elapsed}, Capability.CONCURRENT_PLATFORMS),
+        ({"elapsed": Backend.elapsed}, HOSTS ^ Capability.TIMING),
         ({"capabilities": {"its own use": "of the name"}}, HOSTS),
     ],
 )

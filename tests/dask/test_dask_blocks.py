@@ -126,7 +126,8 @@ def test_images_and_windows_go_whole_to_every_block_and_are_only_read():
             out[get_global_id(0)] = read_imagef(table, how, out[get_global_id(0)]).x * by[1];
         }
         kernel void paint(global float *out, write_only image1d_t table, global float *by) {}""")
-    queue, places = hetero.Queue(), da.from_array(np.float32([0.5, 1, 1.5]), chunks=2)
+    queue = hetero.Queue(context=hetero.Context([hetero.select_device()]))
+    places = da.from_array(np.float32([0.5, 1, 1.5]), chunks=2)
     table, window = queue.to_image(np.float32([2, 4])), queue.to_device(np.float32([0, 0, 10]))[::2]
     found = map_blocks(
         program.kernel("look"), places, table, hetero.Sampler(filter="linear"), window

@@ -20,6 +20,11 @@ PROGRAM = hetero.Program("""
         *out = read_imageui(picture, how, (int2)(0));
     }
     kernel void paint(write_only image2d_t canvas) { write_imagei(canvas, (int2)(0), (int4)(1)); }
+    kernel void decided(image2d_t picture, sampler_t given, global float *out) {
+        sampler_t how = given;
+        *out = sizeof(int) == 4 ? read_imagef(picture, how, (int2)(0)).x
+                                : read_imageui(picture, how, (float2)(0)).x;
+    }
     kernel void either(image2d_t picture, global float *out) {
         if (get_image_channel_data_type(picture) == CLK_FLOAT)
             *out = read_imagef(picture, (int2)(0)).x;
@@ -96,6 +101,8 @@ def test_an_argument_that_does_not_fit_is_refused(queue):
         ("counts", (image("u1"), hetero.Sampler(normalized_coords=True), None), "integer coord"),
         ("paint", (image("f2"),), "write_imagei.*write_imagef"),
         ("paint", (hetero.ReadOnly(image("i4")),), "write_only"),
+        ("decided", (image("u2"), plain, None), "calls read_imagef on it"),
+        ("decided", (image("f4"), hetero.Sampler(normalized_coords=True), None), "integer coord"),
         ("either", (image("u4"), None), "read_imagef and read_imagei"),
     ]:
         with pytest.raises(hetero.ArgumentError, match=words):
@@ -120,7 +127,14 @@ def test_a_copy_checks_an_image_as_it_does_an_array(queue):
             queue.copy(image, other)
     with queue.capture(), pytest.raises(hetero.InvalidValueError, match="cannot be captured"):
         queue.copy(image, np.zeros((2, 3), "f4"))
-    assert np.asarray(image).tolist() == [[1] * 3] * 2
+    for action, words in [
+        (lambda: np.asarray(image), "numpy"),
+        (lambda: image == 1, "not compared"),
+        (lambda: queue.fill(queue.empty_image(2, "u1", normalized=True), 1.0), "reads 255 as 1.0"),
+    ]:
+        with pytest.raises(hetero.InvalidValueError, match=words):
+            action()
+    assert image.numpy().tolist() == [[1] * 3] * 2
 
 
 @pytest.mark.parametrize("layered", [False, True])
@@ -131,6 +145,8 @@ def test_a_large_image_travels_in_parts(queue, monkeypatch, shape, layered):
     twin = queue.to_image(queue.to_image(data, layered=layered), layered=layered)
     np.testing.assert_array_equal(twin.numpy(), data)
     np.testing.assert_array_equal(queue.to_device(twin).numpy(), data)
+    queue.fill(twin, 3)
+    assert (twin.numpy() == 3).all()
 
 
 def test_images_travel_between_all_devices(queue):

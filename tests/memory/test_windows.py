@@ -131,7 +131,7 @@ def test_a_window_shows_and_duplicates_its_values(queue):
     window = queue.to_device(GRID)[1:, ::2]
     assert str(window) == str(GRID[1:, ::2])
     assert repr(window).startswith("<Window int32[5, 4] of <Array")
-    assert [row.numpy().tolist() for row in window] == np.asarray(window).tolist()
+    assert [row.numpy().tolist() for row in window] == window.numpy().tolist()
     for twin in (
         copy.copy(window),
         pickle.loads(pickle.dumps(window)),
@@ -140,6 +140,14 @@ def test_a_window_shows_and_duplicates_its_values(queue):
         assert type(twin) is hetero.Array
         np.testing.assert_array_equal(twin.numpy(), GRID[1:, ::2])
     assert queue.zeros_like(window).shape == (5, 4)
+
+
+def test_numpy_views_a_window_of_shared_memory(queue):
+    if "usm_shared" not in queue.device.aspects:
+        pytest.skip("the device has no shared memory")
+    array = queue.to_device(GRID, kind="shared")
+    np.asarray(array[1:3][:, 5::2])[...] = -1
+    assert np.flatnonzero(array.numpy() < 0).tolist() == [13, 15, 21, 23]
 
 
 def test_misuse_is_refused_with_the_cause(queue):
@@ -158,7 +166,7 @@ def test_misuse_is_refused_with_the_cause(queue):
         (lambda: window[6], "outside"),
         (lambda: window == 1, "not compared in place"),
         (lambda: bool(window), "no truth value"),
-        (lambda: hetero.reduce(queue, window), "Window"),
+        (lambda: np.asarray(window), "cannot view device memory"),
         (hetero.Window, "indexing"),
     ]:
         with pytest.raises(hetero.HeteroError, match=words):

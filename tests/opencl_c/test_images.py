@@ -143,11 +143,19 @@ def test_a_sampler_can_be_written_in_the_call(queue, excuse):
     excuse({"border": out.item()} if out.item() else {})
 
 
-def test_a_source_can_choose_by_the_macro(queue):
-    program = hetero.Program("""
+@pytest.mark.parametrize("version", ["1.1", "1.2"])
+def test_a_source_can_choose_by_the_macro(queue, version):
+    program = hetero.Program(
+        """
         #ifdef __IMAGE_SUPPORT__
-        kernel void first(image1d_t data, global float *out) { *out = read_imagef(data, 0).x; }
-        #endif""")
+        kernel void first(image2d_t data, sampler_t how, global float *out) {
+            *out = read_imagef(data, how, (int2)(0)).x;
+        }
+        #endif""",
+        options=f"-cl-std=CL{version}",
+    )
     out = queue.zeros(1, "f4")
-    queue.launch(program.kernel("first"), queue.to_image(np.float32([5])), out, size=1)
+    queue.launch(
+        program.kernel("first"), queue.to_image(np.float32([[5]])), hetero.Sampler(), out, size=1
+    )
     assert out.item() == 5

@@ -72,7 +72,7 @@ def test_a_bad_copy_is_refused_and_changes_nothing(queue):
         (array, queue.zeros(8, "f4"), None),
         (array, np.zeros(8, "f4"), None),
         (array[:4], array[3:7], None),
-        (np.zeros(16, "i4")[::2], array, None),
+        (np.zeros(18, "i4")[::2], array, None),
         (frozen, array, None),
         (array, queue.zeros(9, "i4"), 36),
         (array, queue.zeros(7, "i4"), 32),
