@@ -41,11 +41,17 @@ from hetero._queues import host_access as _host_access
 from hetero._queues import packing as _packing
 from hetero._queues.graph import Graph
 from hetero._queues.malloc import free, malloc_device, malloc_host, malloc_shared
-from hetero._queues.queue import Queue
+from hetero._queues.queue import Queue, capture
 
 # isort: split
 # Last, because the algorithms import the names above from here.
-from hetero._algorithms.reduce import reduce, segmented_reduce
+from hetero._algorithms.bincount import bincount
+from hetero._algorithms.common.combiner import Operator
+from hetero._algorithms.compress import compress
+from hetero._algorithms.reduce import reduce, segmented_reduce, transform_reduce
+from hetero._algorithms.scan import scan
+from hetero._algorithms.sort import argsort, sort
+from hetero._algorithms.transform import transform
 
 __all__ = [
     "ArgumentError",
@@ -68,6 +74,7 @@ __all__ = [
     "Local",
     "MemoryKind",
     "MemoryStats",
+    "Operator",
     "OutOfMemoryError",
     "Parameter",
     "Platform",
@@ -81,6 +88,10 @@ __all__ = [
     "WaitTimeoutError",
     "Window",
     "__version__",
+    "argsort",
+    "bincount",
+    "capture",
+    "compress",
     "free",
     "from_dlpack",
     "get_devices",
@@ -93,8 +104,12 @@ __all__ = [
     "malloc_shared",
     "profile",
     "reduce",
+    "scan",
     "segmented_reduce",
     "select_device",
+    "sort",
+    "transform",
+    "transform_reduce",
 ]
 
 

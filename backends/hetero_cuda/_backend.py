@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from hetero.backend import (
     Backend,
@@ -27,7 +26,8 @@ from hetero.backend import (
 from hetero_cuda import _native, _nvrtc, _opencl_c
 from hetero_cuda._describe import describe
 from hetero_cuda._device import Gpu, Slice
-from hetero_cuda._driver import Triple, bindings, call, current, start
+from hetero_cuda._driver import Triple, call, current, start
+from hetero_cuda._graphs import Graph, capture
 from hetero_cuda._images import Image, largest_sizes
 from hetero_cuda._kernel import Module, build, kernel_info
 from hetero_cuda._native import Event, Stream
@@ -42,12 +42,6 @@ _LOWEST_ADDRESS = 1 << 16
 _ATTACH_GLOBAL = 1
 _DISABLE_TIMING = 2
 _PORTABLE_AND_MAPPED = 3
-
-
-@dataclass(frozen=True)
-class _Graph:
-    gpu: Gpu
-    handle: int
 
 
 class CudaBackend(Backend):
@@ -198,23 +192,13 @@ class CudaBackend(Backend):
     def launcher(self, kernel: Planner, grid: Grid) -> Launcher:
         return kernel.launcher(grid)
 
-    def graph(self, device: Gpu | Slice, enqueue: Callable[[Handle], None]) -> _Graph:
-        # A kernel's node keeps the context of the stream it was captured on, and so its slice.
-        gpu, stream = device.root, device.create_stream()
-        relaxed = bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        graph = None
-        try:
-            with gpu.capture_lock:
-                gpu.call("cuStreamBeginCapture", stream.handle, relaxed)
-                try:
-                    enqueue(stream)
-                finally:
-                    graph = gpu.call("cuStreamEndCapture", stream.handle)
-            return _Graph(gpu, int(gpu.call("cuGraphInstantiate", graph, 0)))
-        finally:
-            self.release(stream)
-            if graph is not None:
-                gpu.call("cuGraphDestroy", graph)
+    def graph(self, device: Gpu | Slice, enqueue: Callable[[Handle], None]) -> Graph:
+        return capture([device], lambda streams: enqueue(streams[0]))
+
+    def joint_graph(
+        self, devices: Sequence[Gpu | Slice], enqueue: Callable[[Sequence[Handle]], None]
+    ) -> Graph:
+        return capture(devices, enqueue)
 
     def release(self, handle: Handle) -> None:
         if isinstance(handle, Event):
@@ -226,7 +210,7 @@ class CudaBackend(Backend):
                 handle.root.call("cuStreamDestroy", handle.handle)
             elif isinstance(handle, Module):
                 handle.gpu.call("cuLibraryUnload", handle.library)
-            elif isinstance(handle, _Graph):
+            elif isinstance(handle, Graph):
                 handle.gpu.call("cuGraphExecDestroy", handle.handle)
             elif isinstance(handle, Image):
                 handle.destroy()

@@ -33,7 +33,7 @@ __kernel void spread(__global REAL *next, __global const REAL *now, REAL rate) {
 }
 """
 RATE = 0.1875  # stable below 0.25, and exact in binary
-STEPS_PER_UPDATE = 50
+STEPS_PER_GRAPH = 20  # even, so that each replay ends on the turn that it began with
 PANEL_PIXELS = 512
 
 
@@ -76,29 +76,30 @@ def build(grid: np.ndarray, slices: list[hetero.Device]) -> list[Band]:
     return bands
 
 
-def capture_step(bands: list[Band], turn: int) -> list[tuple[hetero.Queue, hetero.Graph]]:
-    """All the halos come before any kernel, so that the kernels can run side by side."""
-    halos, kernels = [], []
-    for above, band, below in zip([None, *bands[:-1]], bands, [*bands[1:], None], strict=True):
-        with band.queue.capture() as graph:
-            band.fetch_halo(turn, above, below)
-        halos.append((band.queue, graph))
-        with band.queue.capture() as graph:
-            band.spread(turn)
-        kernels.append((band.queue, graph))
-    return halos + kernels
+def capture_steps(bands: list[Band], steps: int) -> hetero.Graph:
+    """One graph over all the bands' queues. It starts at turn 0."""
+    with hetero.capture(*(band.queue for band in bands)) as graph:
+        for step in range(steps):
+            # All the halos come before any kernel, so that the kernels can run side by side.
+            for above, band, below in zip([None, *bands], bands, [*bands[1:], None], strict=False):
+                band.fetch_halo(step % 2, above, below)
+            for band in bands:
+                band.spread(step % 2)
+    return graph
 
 
 def simulate(bands: list[Band], steps: int) -> np.ndarray:
     for band in bands:
         band.queue.copy(band.rows(0), band.initial_rows)
-    turns = [capture_step(bands, turn) for turn in range(2)]
-    for step in tqdm(range(steps), desc="hetero", unit="step"):
-        for queue, graph in turns[step % 2]:
-            queue.replay(graph)
-        if step % STEPS_PER_UPDATE == 0 or step == steps - 1:
-            for band in bands:
-                band.queue.wait()  # only so that the bar shows work done, not work submitted
+    batches, rest = divmod(steps, STEPS_PER_GRAPH)
+    batch = capture_steps(bands, STEPS_PER_GRAPH)
+    with tqdm(total=steps, desc="hetero", unit="step") as progress:
+        for graph, count in [(batch, STEPS_PER_GRAPH)] * batches + [
+            (capture_steps(bands, rest), rest)
+        ]:
+            graph.replay()
+            bands[0].queue.wait()  # only so that the bar shows work done, not work submitted
+            progress.update(count)
     return np.concatenate([band.rows(steps % 2).numpy() for band in bands])
 
 

@@ -1,1 +1,1 @@
-"""Algorithms that run on every device. They are written on the public API."""
+"""Algorithms over Arrays, written once in OpenCL C on the public API."""

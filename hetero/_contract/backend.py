@@ -147,8 +147,17 @@ class Backend(ABC):
         """A native graph of what `enqueue` puts on the queue it is given, or None for no graph."""
         return None
 
+    def joint_graph(
+        self, devices: Sequence[Handle], enqueue: Callable[[Sequence[Handle]], None]
+    ) -> Handle | None:
+        """As `graph`, but `enqueue` takes a queue for each of these devices, which share a root.
+
+        It links them by `record` and `wait_for`. The graph is replayed on a queue of the first.
+        """
+        return None
+
     def replay(self, queue: Handle, graph: Handle) -> None:
-        """Enqueues what `graph` returned."""
+        """Enqueues what `graph` or `joint_graph` returned."""
         raise FeatureNotSupportedError(f"the {self.name} backend has no native graphs")
 
     def create_image(self, device: Handle, layout: ImageLayout) -> ImageInfo:

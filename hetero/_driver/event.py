@@ -6,6 +6,7 @@ from typing import Any
 
 from hetero._base.checks import as_timeout, check_type
 from hetero._base.errors import InvalidValueError
+from hetero._driver.alarms import raise_alarms
 from hetero._driver.timeline import Timeline
 
 _LONGEST_NAP_SECONDS = 0.01
@@ -26,6 +27,7 @@ class Event:
 
     def wait(self, timeout: float | None = None) -> None:
         self._timeline.wait(self._marker.serial, as_timeout(timeout))
+        raise_alarms((self._timeline,))
 
     def elapsed_since(self, earlier: "Event") -> float:
         """The seconds between two events of one root, by the device's clock. Waits for both."""
@@ -46,6 +48,7 @@ class Event:
         while not self.done:
             nap = min((time.monotonic() - start) / 16, _LONGEST_NAP_SECONDS)
             yield from asyncio.sleep(nap).__await__()
+        raise_alarms((self._timeline,))
 
     def __reduce__(self) -> str:
         raise InvalidValueError("an Event belongs to one process: wait for it there")

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 cdef class Arguments:
     cdef readonly bytearray block
-    cdef readonly list pointers
+    cdef public list pointers
 
 
 cdef class Operation:

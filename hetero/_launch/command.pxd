@@ -23,6 +23,7 @@ cdef class Command(Arguments):
     cdef double[::1] reals64
     cdef Access first, vacant
     cdef Shape shape
+    cdef public bint is_ordered
     cdef readonly dict afterwards
     cdef readonly object queue, context, hardware
 

@@ -34,6 +34,7 @@ class Command(Arguments):
         self.first = self.vacant = Access()  # those before `vacant` are in use
         self.shape = Shape()
         self.afterwards: Afterwards = {}
+        self.is_ordered = False  # against other queues, even if its own does not ask for that
         self.queue: Any = None
         self.context = context
         self.hardware = hardware

@@ -36,6 +36,8 @@ cdef class Allocation:
     @cython.locals(use=Use, needed=int64_t)
     cpdef dict conflicts(self, address_t start, address_t end, bint writes)
     @cython.locals(use=Use)
+    cpdef list last_writes(self)
+    @cython.locals(use=Use)
     cpdef bint is_idle(self, bint ask) except -1
 
 

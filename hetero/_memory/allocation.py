@@ -106,6 +106,14 @@ class Allocation:
                 found[use.timeline] = max(needed, found.get(use.timeline, 0))
         return found
 
+    def last_writes(self) -> list[tuple[Timeline, int]]:
+        """Finished or not."""
+        found = []
+        for use in self.uses[:]:
+            if use.written:
+                found.append((use.timeline, use.written))
+        return found
+
     def is_idle(self, ask: bool) -> bool:
         """Whether every use is known to be over; `ask` puts the question to the drivers."""
         idle = True

@@ -4,6 +4,7 @@ import numpy as np
 
 from hetero._base.errors import InvalidValueError, OutOfMemoryError
 from hetero._base.raw_memory import address_of, move_bytes
+from hetero._driver.alarms import raise_alarms, watched
 from hetero._memory.addresses import find_allocation
 from hetero._memory.allocation import Region, allocation_of, whole
 from hetero._memory.array import Array, is_read_only
@@ -63,6 +64,8 @@ def settle(region: Region, *, writes: bool) -> None:
         allocation.hardware.health.check()
     check_not_captured(region)
     allocation.wait(region.ptr, region.ptr + region.nbytes, writes)
+    if watched:
+        raise_alarms([timeline for timeline, _ in allocation.last_writes()])
 
 
 def settled_bytes(region: Region, *, writes: bool) -> np.ndarray:

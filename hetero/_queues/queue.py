@@ -5,12 +5,15 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hetero._base.checks import as_timeout, brief, check_type
 from hetero._base.errors import FeatureNotSupportedError, InvalidValueError
 from hetero._contract.records import DLPACK_CUDA
 from hetero._devices.context import Context
 from hetero._devices.device import Device, hardware_of, reserve_of
 from hetero._devices.selector import as_device
+from hetero._driver.alarms import raise_alarms, watched
 from hetero._driver.event import Event, hold_until
 from hetero._memory.array import Array
 from hetero._memory.image import Image, image_layout, new_image
@@ -19,7 +22,8 @@ from hetero._programs.program import Kernel
 from hetero._queues.adopting import adopt
 from hetero._queues.copy import copy, layout_of, to_device
 from hetero._queues.fill import fill, fill_bytes
-from hetero._queues.graph import Graph, capture, replay
+from hetero._queues.graph import Graph, replay
+from hetero._queues.graph import capture as capture_on
 from hetero._queues.strided import copy_if_window
 from hetero._queues.submitter import Submitter
 from hetero._queues.transfer import copy_if_plain
@@ -45,7 +49,6 @@ def empty_image(
     queue: Submitter, channels: Any, normalized: Any, layered: Any, shape: Any, dtype: Any
 ) -> Image:
     layout = image_layout(queue.hardware, shape, dtype, channels, normalized, layered)
-    queue.check_usable("allocation")
     return new_image(reserve_of(queue.device).new_image(layout, queue.device, queue.context))
 
 
@@ -199,9 +202,13 @@ class Queue(_QueueBase):
         Without `nbytes`, dtype and byte count must agree. NumPy arrays are done with on return.
         """
         queue = submitter_of(self)
-        if nbytes is None and (copy_if_plain(queue, dst, src) or copy_if_window(queue, dst, src)):
-            return
-        copy(queue, dst, src, nbytes)
+        is_plain = nbytes is None and (
+            copy_if_plain(queue, dst, src) or copy_if_window(queue, dst, src)
+        )
+        if not is_plain:
+            copy(queue, dst, src, nbytes)
+        if watched and isinstance(dst, np.ndarray):  # which has been waited for
+            raise_alarms((queue.timeline,))
 
     def fill(self, dst: Array | Window | Image, value: Any) -> None:
         """Sets every element to `value`, which must fit the dtype."""
@@ -224,7 +231,7 @@ class Queue(_QueueBase):
 
     def capture(self) -> AbstractContextManager[Graph]:
         """In a `with` block, records launches, copies and fills instead of running them."""
-        return capture(submitter_of(self))
+        return capture(self)
 
     def replay(self, graph: Graph) -> None:
         """Runs a graph that was captured on this device and context."""
@@ -235,3 +242,16 @@ class Queue(_QueueBase):
 
     def __repr__(self) -> str:
         return f"<Queue on {self.device.id}{'' if self.auto_order else ', auto_order=False'}>"
+
+
+def capture(*queues: Queue) -> AbstractContextManager[Graph]:
+    """In a `with` block, records the commands of these queues, of one context, as one graph."""
+    if not queues:
+        raise InvalidValueError("capture needs at least one queue")
+    for queue in queues:
+        check_type(queue, Queue, "each argument of capture")
+        if queue.context is not queues[0].context:
+            raise InvalidValueError(
+                f"a graph's queues share one context, and {queues[0]} and {queue} do not"
+            )
+    return capture_on([submitter_of(queue) for queue in dict.fromkeys(queues)], queues)

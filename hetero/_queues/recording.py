@@ -1,16 +1,13 @@
-"""The commands that a capture gathers, and the one operation that replays them."""
+"""The commands that a capture gathers."""
 
 import threading
 from contextvars import ContextVar
-from functools import partial
+from typing import Any, NamedTuple
 
 from hetero._base.errors import InvalidValueError
 from hetero._base.warning import warn
-from hetero._contract.records import Handle
-from hetero._devices.device import Device, handle_of, hardware_of
-from hetero._driver.handles import OwnedHandle
-from hetero._driver.hardware import Hardware
-from hetero._driver.operation import Arguments, Operation, Steps
+from hetero._devices.device import Device
+from hetero._driver.operation import Arguments, Operation
 from hetero._launch.command import Command
 from hetero._memory.allocation import Region, allocation_of
 
@@ -20,25 +17,17 @@ open_recordings: list["Recording"] = []
 _own: ContextVar[tuple[object, ...]] = ContextVar("the keys of hetero's captures", default=())
 
 
-class _NativeReplay(Operation):
-    """It keeps the steps, for their modules. Neither keeps an Array alive under a replay."""
-
-    def __init__(self, steps: Steps, hardware: Hardware, graph: Handle) -> None:
-        super().__init__(steps.name, steps.category)
-        self._steps = steps
-        self._replay = hardware.backend.replay
-        self._graph = OwnedHandle(hardware.dead, graph)
-
-    def enqueue(self, queue: Handle, arguments: Arguments) -> None:
-        self._replay(queue, self._graph.handle)
-
-    def kernel_names(self) -> list[str]:
-        return self._steps.kernel_names()
+class Step(NamedTuple):
+    queue: Any
+    """The Submitter that it was given to."""
+    operation: Operation
+    arguments: Arguments
+    accesses: list[tuple[Region, bool]]
 
 
 class Recording:
     def __init__(self) -> None:
-        self.steps: list[tuple[Operation, Arguments]] = []
+        self.steps: list[Step] = []
         self._regions: dict[tuple[int, int, int], tuple[Region, bool]] = {}
         self._key = object()  # outlives the capture in `_own`, so it holds nothing
         self._thread = threading.get_ident()
@@ -59,6 +48,10 @@ class Recording:
                 "use a queue of your own, or wait until its `with` block has ended"
             )
 
+    def accesses(self) -> list[tuple[Region, bool]]:
+        """Those of all the steps, with each region once."""
+        return list(self._regions.values())
+
     def writes(self, region: Region) -> bool:
         start, end = region.ptr, region.ptr + region.nbytes
         return any(
@@ -66,25 +59,13 @@ class Recording:
             for each, writes in self._regions.values()
         )
 
-    def add(self, operation: Operation, command: Command) -> None:
+    def add(self, queue: Any, operation: Operation, command: Command) -> None:
         self.check_caller()
-        self.steps.append((operation, Arguments(command.block[:], command.pointers)))
-        for region, writes in command.accesses():
+        arguments, accesses = Arguments(command.block[:], command.pointers), command.accesses()
+        self.steps.append(Step(queue, operation, arguments, accesses))
+        for region, writes in accesses:
             key = (id(allocation_of(region)), region.ptr, region.nbytes)
-            kept, written = self._regions.get(key, (region, False))
-            # An Array keeps the memory alive, which an address of the same bytes does not.
-            self._regions[key] = (region if type(kept) is Region else kept, writes or written)
-
-    def seal(self, device: Device) -> tuple[Operation, Command]:
-        """What to submit for a replay: the backend's own graph if it makes one."""
-        hardware, steps, command = hardware_of(device), Steps(self.steps), Command()
-        for region, writes in self._regions.values():
-            command.touch(region, writes)
-        graph = None
-        if self.steps:
-            enqueue = partial(steps.enqueue, arguments=command)
-            graph = hardware.call(hardware.backend.graph, handle_of(device), enqueue)
-        return steps if graph is None else _NativeReplay(steps, hardware, graph), command
+            self._regions[key] = region, writes or self._regions.get(key, (region, False))[1]
 
 
 def _own_recordings() -> tuple[Recording, ...]:
@@ -104,5 +85,5 @@ def warn_if_capturing(operation: Operation, device: Device) -> None:
     if _own_recordings():
         warn(
             f"{operation.name!r} goes to a queue on {device.id} that is not being captured, so it "
-            "runs now, once, and is not in the graph: a capture records one queue"
+            "runs now, once, and is not in the graph: give hetero.capture every queue to record"
         )

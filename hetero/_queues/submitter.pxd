@@ -12,7 +12,7 @@ from hetero._memory.pool cimport Pool
 cdef object _MAX_PLAIN_FACTOR
 cdef Py_ssize_t _MAX_PLAIN_AXES
 cdef dict _plain_dtypes
-cdef list _profiles, _recordings
+cdef list _alarms, _profiles, _recordings
 
 
 @cython.final
@@ -31,7 +31,7 @@ cdef class Submitter:
     cdef Command _take_command(self, Py_ssize_t block_bytes)
     @cython.locals(timeline=Timeline, serial=int64_t, access=Access)
     cpdef int64_t submit(self, Operation operation, Command command) except -1
-    @cython.locals(access=Access)
+    @cython.locals(access=Access, is_ordered=bint)
     cdef int _note(self, Command command, int64_t serial) except -1
     @cython.locals(command=Command)
     cpdef int64_t submit_transfer(self, Operation transfer, Region dst, Region src) except -1

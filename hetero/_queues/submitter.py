@@ -7,6 +7,7 @@ from hetero._base.checks import as_layout, brief
 from hetero._base.errors import InvalidPointerError, InvalidValueError
 from hetero._devices.context import Context, pool_of
 from hetero._devices.device import Device, handle_of, hardware_of, reserve_of
+from hetero._driver.alarms import raise_alarms, watched
 from hetero._driver.driver import new_chores, unfinished_chores
 from hetero._driver.operation import Operation
 from hetero._driver.profile import active_profiles, enqueue_timed
@@ -18,6 +19,7 @@ from hetero._memory.array import Array, new_array
 from hetero._memory.pool import Pool
 from hetero._queues.recording import Recording, open_recordings, warn_if_capturing
 
+_alarms = watched
 _profiles = active_profiles
 _recordings = open_recordings
 _plain_dtypes: dict[Any, tuple[Any, int]] = {}
@@ -86,7 +88,7 @@ class Submitter:
         if _recordings:
             recording = self.recording
             if recording is not None:
-                recording.add(operation, command)
+                recording.add(self, operation, command)
                 return 0
             if not self._is_spare:
                 warn_if_capturing(operation, self.device)
@@ -98,7 +100,7 @@ class Submitter:
             access = command.first
             while access is not command.vacant:
                 if not allocation_of(access.region).live:
-                    raise _freed(access.region)
+                    raise freed(access.region)
                 access = access.following
             serial = timeline.advance(operation, operation.count)
             self._note(command, serial)
@@ -123,9 +125,9 @@ class Submitter:
         return serial
 
     def _note(self, command: Command, serial: int) -> int:
-        access = command.first
+        access, is_ordered = command.first, self.auto_order or command.is_ordered
         while access is not command.vacant:
-            note_use(access.region, access.writes, self.timeline, serial, self.auto_order)
+            note_use(access.region, access.writes, self.timeline, serial, is_ordered)
             access = access.following
         return 0
 
@@ -158,7 +160,8 @@ class Submitter:
         return new_array(self.allocate(nbytes, kind), extents, checked)
 
     def allocate(self, nbytes: int, kind: Any) -> Allocation:
-        self.check_usable("allocation")
+        if self.timeline.halted:
+            self.hardware.health.check()
         pool = self._pools.get(kind) if isinstance(kind, str) else None
         if pool is None:
             pool = pool_of(self.context, self.device, kind)
@@ -174,6 +177,8 @@ class Submitter:
         self.timeline.finish(timeout)
         if new_chores or unfinished_chores:
             self.hardware.driver.run_chores()
+        if _alarms:
+            raise_alarms((self.timeline,))
 
     def check_usable(self, what: str) -> None:
         if self.timeline.halted:
@@ -187,7 +192,7 @@ class Submitter:
             )
 
 
-def _freed(region: Region) -> InvalidPointerError:
+def freed(region: Region) -> InvalidPointerError:
     return InvalidPointerError(f"the memory at {region.ptr:#x} has been freed")
 
 

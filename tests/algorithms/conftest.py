@@ -1,26 +1,20 @@
 import pytest
 
-from hetero._algorithms.reduce import plan, policy
+from hetero._algorithms.common import policy
+from hetero._algorithms.common.policy import Policy
 
-
-def shrunk(original):
-    """Tiny thresholds let small arrays have every class of segment, and many tiles."""
-    chunking = original.chunking._replace(shortest=96, longest=192)
-    tiling = original.tiling._replace(small=3, medium=40, tile=128)
-    return original._replace(chunking=chunking, tiling=tiling)
-
-
+# Small scales let small arrays have every class of segment, and many tiles and chunks.
 POLICIES = {
-    "own": policy.choose_policy,
-    "serial": lambda device, combiner: shrunk(policy.SERIAL_POLICY),
-    "parallel": lambda device, combiner: shrunk(policy.parallel_policy(16, combiner.itemsize)),
+    "serial": Policy(1, scale=1 / 512),
+    "parallel": Policy(256, scale=1 / 8),
+    "sub-groups": Policy(256, has_sub_groups=True, scale=1 / 8),
 }
-_plans = {}
 
 
-@pytest.fixture(params=POLICIES)
-def any_policy(request, monkeypatch):
+@pytest.fixture(params=["own", *POLICIES])
+def any_policy(request, device, monkeypatch):
     """The device's own policy, then each family of kernels whatever the device's type."""
-    find = _plans.setdefault(request.param, plan.cache(plan._plan.__wrapped__))
-    monkeypatch.setattr(plan, "choose_policy", POLICIES[request.param])
-    monkeypatch.setattr(plan, "_plan", find)
+    if request.param == "sub-groups" and "sub_group_ballot" not in device.aspects:
+        pytest.skip("the device has no sub-groups")
+    if request.param != "own":
+        monkeypatch.setattr(policy, "choose_policy", lambda device: POLICIES[request.param])

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import hetero
-from hetero._algorithms.reduce import plan, scratch
-from hetero._algorithms.reduce.combiner import Combiner
-from hetero._algorithms.reduce.policy import choose_policy
+from hetero._algorithms.common.policy import choose_policy
+from hetero._algorithms.reduce import scratch, whole
 
 OFFSETS, SUMS = [1, 4, 4, 9], [6, 0, 30]
 
@@ -102,11 +101,12 @@ def test_bad_arguments_are_explained(queue, array, more):
     function = hetero.segmented_reduce if more else hetero.reduce
     stranger = hetero.Queue(queue.device, context=hetero.Context([queue.device]))
     for given_queue, given_array, op, message in [
-        (queue, array, "mean", "op is 'sum', 'min' or 'max', not 'mean'"),
+        (queue, array, "mean", "op is 'sum', 'min', 'max'.* or an Operator, not 'mean'"),
         (queue, array, ["sum"], "op is 'sum'"),
         (queue, np.ones(10), "sum", "use queue.to_device"),
         (queue.device, array, "sum", "queue must be a hetero.Queue"),
-        (queue, queue.zeros(10, "c8"), "sum", "cannot take the sum of complex64"),
+        (queue, queue.zeros(10, "c8"), "min", "cannot take the min of complex64"),
+        (queue, queue.zeros(10, "M8[s]"), "sum", "cannot take the sum of datetime64"),
         (stranger, array, "sum", "another context"),
     ]:
         with pytest.raises(hetero.HeteroError, match=message):
@@ -131,13 +131,14 @@ def test_working_memory_does_not_grow_and_goes_with_the_queue(queue, array):
 def test_float64_needs_fp64(queue, monkeypatch):
     array = queue.zeros(3, "f8")
     monkeypatch.setattr(queue.device.root, "aspects", frozenset())
-    monkeypatch.setattr(plan, "_plan", plan._plan.__wrapped__)
+    monkeypatch.setattr(whole, "_array_plan", whole._array_plan.__wrapped__)
     with pytest.raises(hetero.FeatureNotSupportedError, match="lacks the aspect fp64"):
         hetero.reduce(queue, array)
 
 
 def test_host_memory_is_not_needed(queue, monkeypatch):
-    monkeypatch.setattr(scratch, "writes_to_host", lambda device: False)
+    for module in (scratch, whole):
+        monkeypatch.setattr(module, "writes_to_host", lambda device: False)
     array = queue.full(200_000, 1, "f4")
     assert hetero.reduce(queue, array) == 200_000
     assert sums(queue, array, [0, 7, 200_000]) == [7, 199_993]
@@ -159,6 +160,9 @@ def test_host_memory_is_not_needed(queue, monkeypatch):
 )
 def test_the_policy_keeps_to_a_devices_limits(kind, max_group_size, local_memory_bytes, group):
     device = SimpleNamespace(
-        type=kind, max_group_size=max_group_size, local_memory_bytes=local_memory_bytes
+        type=kind,
+        max_group_size=max_group_size,
+        local_memory_bytes=local_memory_bytes,
+        aspects=set(),
     )
-    assert choose_policy(device, Combiner("sum", np.dtype("f8"))).chunking.group == group
+    assert choose_policy.__wrapped__(device).group == group

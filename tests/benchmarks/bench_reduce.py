@@ -7,14 +7,10 @@ CUB's is taken in C, with all memory allocated ahead (see cub_peer.cu).
 
 import ctypes
 import shutil
-import subprocess
-import tempfile
-from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
-from harness import Row, devices, interleave
+from harness import Row, cuda_library, devices, interleave
 
 import hetero
 
@@ -40,21 +36,11 @@ def describe(layout, size):
     return f"sums of {floats}, {layout if layout == SKEWED else f'segments of {layout:,}'}"
 
 
-@cache
-def cub_library():
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "peer.so")
-        flags = ["-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
-        source = Path(__file__).with_name("cub_peer.cu")
-        subprocess.run(["nvcc", *flags, source, "-o", path], check=True)
-        return ctypes.CDLL(str(path))
-
-
 class Cub:
     """Each case is a function to time and one that gives the result of its last call."""
 
     def __init__(self, queue, data):
-        self.queue, self.data, self.library = queue, data, cub_library()
+        self.queue, self.data, self.library = queue, data, cuda_library("cub_peer.cu")
         self.library.sum.restype = self.library.segmented_sum.restype = ctypes.c_double
         assert self.library.start(queue.device.platform.devices.index(queue.device)) == 0
         version = self.library.version()

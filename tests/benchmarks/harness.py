@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import hetero
@@ -80,4 +81,14 @@ def c_library(source):
         path = Path(folder, "peer.so")
         command = ["cc", "-O2", "-shared", "-fPIC", "-x", "c", "-", "-o", path]
         subprocess.run(command, input=source, text=True, check=True)
+        return ctypes.CDLL(str(path))
+
+
+@cache
+def cuda_library(name):
+    """Compiles a file beside this one with nvcc."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, source = Path(folder, "peer.so"), Path(__file__).with_name(name)
+        flags = ["-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
+        subprocess.run(["nvcc", *flags, source, "-o", path], check=True)
         return ctypes.CDLL(str(path))

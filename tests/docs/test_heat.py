@@ -62,7 +62,7 @@ def test_generated_grid(heat, device):
 
 
 def test_the_build_is_timed_apart_from_both_rates(heat, monkeypatch):
-    """By a clock that the build moves on by 100 s, and each replay by 1 s."""
+    """By a clock that the build moves on by 100 s, and each replay by 10 s."""
     real_clock, skipped = time.perf_counter, []
 
     def slowed(method, seconds):
@@ -70,14 +70,14 @@ def test_the_build_is_timed_apart_from_both_rates(heat, monkeypatch):
 
     monkeypatch.setattr(time, "perf_counter", lambda: real_clock() / 1e6 + sum(skipped))
     monkeypatch.setattr(hetero.Program, "kernel", slowed(hetero.Program.kernel, 100))
-    monkeypatch.setattr(hetero.Queue, "replay", slowed(hetero.Queue.replay, 1))
+    monkeypatch.setattr(hetero.Graph, "replay", slowed(hetero.Graph.replay, 10))
     status, output = heat("--parts", 1, grid=GRID)
     assert status == 0
     assert "built in 100.000 s\nhetero: 5 steps in 10.000 s, 0.5 steps/s\n" in output
     assert re.search(r"NumPy: 5 steps in 0.000 s, [\d,.]+ steps/s", output)
 
 
-@pytest.mark.parametrize("steps", [1, 2, 6])
+@pytest.mark.parametrize("steps", [1, 2, 20, 41])
 def test_odd_and_even_numbers_of_steps(heat, steps):
     assert heat("--steps", steps, "--parts", 3, "--result", "out.npy", grid=GRID)[0] == 0
     np.testing.assert_allclose(np.load("out.npy"), by_matrices(GRID, steps), rtol=1e-5)

@@ -84,3 +84,36 @@ def test_two_queues_may_be_captured_at_once(queue):
         queue.replay(first)
         other.replay(second)
     assert array.numpy().tolist() == [1, 2]
+
+
+def test_a_capture_of_several_queues_is_checked(queue):
+    other, array = hetero.Queue(queue.device, context=queue.context), queue.zeros(2, "i4")
+    for queues, message in [
+        ((), "at least one"),
+        (([queue, other],), "must be a hetero.Queue"),
+        ((queue, hetero.Queue(queue.device)), "share one context"),
+    ]:
+        with pytest.raises(hetero.InvalidValueError, match=message):
+            hetero.capture(*queues)
+    with other.capture(), pytest.raises(hetero.InvalidValueError, match="another capture"):
+        hetero.capture(queue, other).__enter__()
+    with hetero.capture(queue, other, queue) as graph:
+        other.fill(array, 1)
+        with pytest.raises(hetero.InvalidValueError, match="cannot be captured"):
+            graph.replay()
+    with pytest.raises(hetero.InvalidValueError, match=r"graph\.replay"):
+        queue.replay(graph)
+    graph.replay()
+    assert array.numpy().tolist() == [1, 1]
+
+
+def test_a_graph_whose_memory_was_freed_runs_no_part(queue):
+    other, array = hetero.Queue(queue.device, context=queue.context), queue.zeros(2, "i4")
+    address = hetero.malloc_device(8, queue)
+    with hetero.capture(queue, other) as graph:
+        queue.fill(array, 1)
+        other.copy(address, array)
+    hetero.free(address, queue.context)
+    with pytest.raises(hetero.InvalidPointerError, match="freed"):
+        graph.replay()
+    assert array.numpy().tolist() == [0, 0]

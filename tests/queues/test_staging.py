@@ -8,7 +8,7 @@ import pytest
 import hetero
 from hetero._devices.device import hardware_of
 from hetero._memory import reserve
-from hetero._queues import copy, staging
+from hetero._queues import routes, staging
 from hetero._queues.spare import home_queue
 
 
@@ -20,7 +20,7 @@ def discrete(device, monkeypatch):
     )
     monkeypatch.setattr(hardware, "stages_copies", "usm_host" in device.aspects)
     monkeypatch.setattr(staging, "MAX_CHUNK_BYTES", 1 << 16)
-    monkeypatch.setattr(copy, "_RELAY_BYTES", 1 << 20)
+    monkeypatch.setattr(routes, "_RELAY_BYTES", 1 << 20)
 
 
 @pytest.mark.parametrize("nbytes", [1, 1 << 16, (1 << 16) + 1, 1 << 20, (1 << 20) + 1, 5_000_003])

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from hetero import Array, InvalidValueError, Queue
+from hetero._algorithms.common.arrays import View, readable
 from hetero._base.checks import brief
 
 
 def to_device(queue: Queue, offsets: Any, size: int) -> Array:
     """An Array that a kernel can read, which then checks the values."""
-    given = offsets if isinstance(offsets, Array) else _from_sequence(offsets, size)
+    given = offsets if isinstance(offsets, View) else _from_sequence(offsets, size)
     if len(given.shape) != 1:
         raise InvalidValueError(f"offsets must have one axis, not the shape {given.shape}")
     if given.shape[0] == 0:
@@ -18,8 +19,8 @@ def to_device(queue: Queue, offsets: Any, size: int) -> Array:
     dtype = given.dtype
     if dtype.kind not in "iu":
         raise InvalidValueError(f"offsets must be integers, not {dtype}")
-    if isinstance(given, Array):
-        return queue.to_device(given) if given.ptr % dtype.itemsize else given
+    if isinstance(given, View):
+        return readable(queue, given)
     # Rarer types become int64, which saves a build. What that wraps turns negative, and fails.
     return queue.to_device(given if dtype == np.int32 else given.astype(np.int64, copy=False))
 
@@ -47,7 +48,7 @@ def _is_integer(value: object) -> bool:
 
 def check_values(offsets: Any, size: int) -> None:
     """Raises for the first offset that is negative, past the end or below the one before."""
-    host = offsets.numpy() if isinstance(offsets, Array) else np.asarray(offsets)
+    host = offsets.numpy() if isinstance(offsets, View) else np.asarray(offsets)
     is_wrong = (host < 0) | (host > size)
     is_wrong[1:] |= host[1:] < host[:-1]
     if not is_wrong.any():
@@ -61,3 +62,11 @@ def check_values(offsets: Any, size: int) -> None:
     else:
         fault = f"after {int(host[position - 1])}: offsets must not decrease"
     raise InvalidValueError(f"offsets[{position}] is {brief(value)}, {fault}")
+
+
+def explain_segment(segment: int, start: int, end: int) -> InvalidValueError:
+    """For a call that did not wait, whose offsets may have changed since."""
+    return InvalidValueError(
+        f"in an earlier segmented_reduce, offsets[{segment}] was {start} and the next was {end}: "
+        "offsets must not be negative, decrease or pass the end of the array"
+    )

@@ -1,13 +1,13 @@
 // Segments where a group's work-items cooperate, as on a GPU. A segment of up to SMALL elements
-// gets a work-item, one of up to MEDIUM a sub-group of LANES work-items, and any other the group.
+// gets a work-item, one of up to MEDIUM a team of LANES work-items, and any other the group.
 
-#include "fold_parallel.h"
+#include "../common/fold_parallel.h"
 #include "tiles.h"
 
 #define PROBES (GROUP / 2)
 #define ROW (LANES + 1) // the spare column spreads rows over the banks of local memory
 
-// A piece that waits for a sub-group or the group. Its slot has no effect on its result.
+// A piece that waits for a team or the group. Its slot has no effect on its result.
 typedef struct {
     long start;
     uint count;
@@ -55,13 +55,12 @@ long count_segments_before(__global const OFFSET *offsets, long segments, long s
 }
 
 GROUP_KERNEL segmented_reduce(__global void *results, __global void *seams, __global int *flags,
-                              __global const void *restrict array, long size,
-                              __global const OFFSET *restrict offsets, long segments) {
+                              __global uchar *alarm, long size,
+                              __global const OFFSET *restrict offsets, long segments SOURCE) {
     __local Job jobs[GROUP]; // medium ones from the front, large ones from the back
     __local Total rows[GROUP * ROW], scratch[GROUP_SCRATCH];
     __local long bounds[2];
     __local uint hits[2], medium_jobs, large_jobs, is_invalid;
-    __global const Element *data = (__global const Element *)array;
     __global Seam *seam = (__global Seam *)seams + get_group_id(0);
     uint item = get_local_id(0);
 
@@ -81,9 +80,9 @@ GROUP_KERNEL segmented_reduce(__global void *results, __global void *seams, __gl
             Piece piece = find_piece(place, offsets, segment, segment < bounds[0], size);
             Job job = {piece.start, piece.count, item, piece.role};
             if (piece.role == INVALID)
-                is_invalid = 1;
+                is_invalid = 1, report_invalid(flags, alarm, offsets, segment);
             else if (piece.role == WHOLE && piece.count <= SMALL)
-                store_result(results, segment, fold_elements(data + job.start, job.count));
+                store_result(results, segment, fold_in_order(job.start, job.count, data));
             else if (piece.role == WHOLE && piece.count <= MEDIUM)
                 jobs[atomic_inc(&medium_jobs)] = job;
             else if (piece.role != NOTHING)
@@ -99,7 +98,7 @@ GROUP_KERNEL segmented_reduce(__global void *results, __global void *seams, __gl
             stop = 0;
         for (uint slot = item / LANES; slot < medium; slot += GROUP / LANES)
             rows[slot * ROW + item % LANES] =
-                fold_share(data + jobs[slot].start, jobs[slot].count, item % LANES, LANES);
+                fold_share(jobs[slot].start, jobs[slot].count, item % LANES, LANES, data);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         if (item == 0)
@@ -107,12 +106,10 @@ GROUP_KERNEL segmented_reduce(__global void *results, __global void *seams, __gl
         if (item < medium)
             store_result(results, batch + jobs[item].item, fold_local(rows + item * ROW, LANES, 1));
         for (uint slot = GROUP - large; slot < GROUP; slot++) {
-            Total total = fold_in_group(data + jobs[slot].start, jobs[slot].count, scratch);
+            Total total = fold_in_group(jobs[slot].start, jobs[slot].count, scratch, data);
             if (item == 0)
                 deliver(results, seam, batch + jobs[slot].item, (Role)jobs[slot].role, total);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    if (item == 0 && is_invalid)
-        flags[FOUND_INVALID] = 1;
 }

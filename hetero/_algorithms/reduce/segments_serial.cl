@@ -1,6 +1,6 @@
 // Segments where a group is one work-item, as on a CPU: it goes through its tile in order.
 
-#include "fold_serial.h"
+#include "../common/fold_serial.h"
 #include "tiles.h"
 
 long count_segments_before(long place, __global const OFFSET *offsets, long segments, long size) {
@@ -16,8 +16,8 @@ long count_segments_before(long place, __global const OFFSET *offsets, long segm
 }
 
 GROUP_KERNEL segmented_reduce(__global void *results, __global void *seams, __global int *flags,
-                              __global const void *restrict array, long size,
-                              __global const OFFSET *restrict offsets, long segments) {
+                              __global uchar *alarm, long size,
+                              __global const OFFSET *restrict offsets, long segments SOURCE) {
     __global Seam *seam = (__global Seam *)seams + get_group_id(0);
     long place = (long)get_group_id(0) * TILE;
     long first = count_segments_before(place, offsets, segments, size);
@@ -26,16 +26,15 @@ GROUP_KERNEL segmented_reduce(__global void *results, __global void *seams, __gl
     for (long segment = greater(first - 1, 0); segment < stop; segment++) {
         Piece piece = find_piece(place, offsets, segment, segment < first, size);
         if (piece.role == INVALID) {
-            flags[FOUND_INVALID] = 1;
+            report_invalid(flags, alarm, offsets, segment);
             return;
         }
         if (piece.role == NOTHING)
             continue;
         if (piece.role == OPENING)
             open_seam(seam, flags, segment, piece);
-        __global const Element *data = (__global const Element *)array + piece.start;
-        Total total = piece.count <= SMALL ? fold_elements(data, piece.count)
-                                           : fold_alone(data, piece.count);
+        Total total = piece.count <= SMALL ? fold_in_order(piece.start, piece.count, data)
+                                           : fold_alone(piece.start, piece.count, data);
         deliver(results, seam, segment, piece.role, total);
     }
 }

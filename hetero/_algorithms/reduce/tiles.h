@@ -7,7 +7,7 @@
 //
 // The offsets are not trusted: whatever they hold, every access stays inside its array.
 
-#include "combiner.h"
+#include "../common/alarm.h"
 
 // What a tile leaves for `join_pieces`.
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     Total continued;  // the piece of a split segment that started earlier
 } Seam;
 
-// The indices of the flags that the host reads. They start as zero.
+// The indices of the flags that the host reads if it waits. They start as zero.
 #define FOUND_INVALID 0
 #define FOUND_SPLIT 1
 
@@ -63,7 +63,20 @@ INLINE Piece find_piece(long place, __global const OFFSET *offsets, long segment
 INLINE void open_seam(__global Seam *seam, __global int *flags, long segment, Piece piece) {
     seam->segment = segment;
     seam->later_tiles = piece.later_tiles;
-    flags[FOUND_SPLIT] = 1;
+    if (flags)
+        flags[FOUND_SPLIT] = 1;
+}
+
+INLINE void report_invalid(__global int *flags, __global uchar *alarm,
+                           __global const OFFSET *offsets, long segment) {
+    if (flags)
+        flags[FOUND_INVALID] = 1;
+    else
+        sound_alarm(alarm, segment, offsets[segment], offsets[segment + 1]);
+}
+
+INLINE void store_result(__global void *results, long index, Total total) {
+    ((__global Result *)results)[index] = result_of(total);
 }
 
 INLINE void deliver(__global void *results, __global Seam *seam, long segment, Role role,

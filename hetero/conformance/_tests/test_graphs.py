@@ -7,7 +7,7 @@ import pytest
 
 import hetero
 
-from .support import add, assert_equal, full_slice, ints, late_add, warm_up
+from .support import add, assert_equal, full_slice, ints, late_add, needs, siblings, warm_up
 
 COUNT = 64
 
@@ -111,3 +111,62 @@ def test_a_replay_outlives_its_graph(queue):
     gc.collect()
     hetero.Queue(queue.device.root).full(COUNT, -1, "i4")
     assert_equal(result, np.arange(1, COUNT + 1))
+
+
+def test_a_graph_replays_itself_on_a_queue_that_it_keeps(device):
+    queue = hetero.Queue(device)
+    array = queue.zeros(COUNT, "i4")
+    with hetero.capture(queue) as graph:
+        add(queue, array, queue.full(COUNT, 2, "i4"), 1)
+    del queue
+    gc.collect()
+    hetero.Queue(device).fill(array, 0)
+    graph.replay()
+    assert_equal(array, 3)
+
+
+@pytest.mark.parametrize("auto_order", [True, False])
+def test_a_graph_orders_the_commands_of_its_queues(root, auto_order):
+    left, right = (hetero.Queue(part, auto_order=auto_order) for part in siblings(root))
+    a, b = left.zeros(COUNT, "i4"), left.zeros(COUNT, "i4")
+    warm_up(left, right)
+    with hetero.capture(left, right) as graph:
+        late_add(right, b, a, 1, seconds=0.01)
+        left.fill(a[:8], 0)
+        add(left, a[8:], b[8:], 10)
+        right.copy(b[:8], a[-8:])
+    assert len(graph) == 4
+    for _ in range(3):
+        graph.replay()
+    assert_equal(a, [0] * 8 + [33] * (COUNT - 8))
+    assert_equal(b, [33] * 8 + [23] * (COUNT - 8))
+
+
+def test_a_graph_takes_its_turn_on_each_of_its_queues(root):
+    """Nothing but the order of the queue `right` links these, since hetero is told of no write."""
+    left, right = map(hetero.Queue, siblings(root))
+    a, b, c, other = (right.zeros(COUNT, "i4") for _ in range(4))
+    warm_up(left, right)
+    with hetero.capture(left, right) as graph:
+        left.fill(other, 1)
+        late_add(right, hetero.ReadOnly(b), a, 1, count=COUNT, seconds=0.02)
+    for turn in (1, 2):
+        late_add(right, hetero.ReadOnly(a), a, 10, count=COUNT)
+        graph.replay()
+        right.copy(c, b)
+        assert_equal(c, 10 * turn + 1)
+
+
+def test_a_profile_shows_each_command_of_a_graph_on_its_own_queue(root):
+    needs(root, "timing")
+    left, right = map(hetero.Queue, siblings(root))
+    a, b = ints(left, COUNT), ints(right, COUNT)
+    with hetero.capture(left, right) as graph:
+        add(left, a, a, 1)
+        right.copy(b, a)
+    with hetero.profile() as profile:
+        graph.replay()
+    graph.replay()
+    found = [(record.name, record.device) for record in profile.records]
+    assert found == [("add", left.device.id), ("copy", right.device.id)]
+    assert_equal(b, np.arange(COUNT) + 2)

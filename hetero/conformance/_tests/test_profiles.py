@@ -27,14 +27,14 @@ def test_a_profile_times_the_commands_inside_its_block(queue):
         add(queue, data, data, 1)
     add(queue, data, data, 1)
     records = profile.records
-    names = ["late_add", "copy", "fill", "graph of 1", "add", "add"]
+    names = ["late_add", "copy", "fill", "add", "add", "add"]
     assert [record.name for record in records] == names
     assert {record.device for record in records} == {queue.device.id}
     assert 0.005 < records[0].duration <= end.elapsed_since(start) + 1e-4
     assert [record.start for record in records] == sorted(record.start for record in records)
     assert all(record.duration >= 0 for record in records)
     rows = {line.split("  ")[0]: line.split() for line in str(profile).splitlines()}
-    assert (rows["add"][2], rows["late_add"][2]) == ("2", "1")
+    assert (rows["add"][2], rows["late_add"][2]) == ("3", "1")
     assert_equal(data, 4)
     assert_equal(spare, np.arange(256) + 1)
 

@@ -1,0 +1,1 @@
+"""What the algorithms share: types, operations, users' expressions, policies and C headers."""
