@@ -92,12 +92,10 @@ def simulate(bands: list[Band], steps: int) -> np.ndarray:
     for band in bands:
         band.queue.copy(band.rows(0), band.initial_rows)
     batches, rest = divmod(steps, STEPS_PER_GRAPH)
-    batch = capture_steps(bands, STEPS_PER_GRAPH)
+    graphs = {count: capture_steps(bands, count) for count in (STEPS_PER_GRAPH, rest)}
     with tqdm(total=steps, desc="hetero", unit="step") as progress:
-        for graph, count in [(batch, STEPS_PER_GRAPH)] * batches + [
-            (capture_steps(bands, rest), rest)
-        ]:
-            graph.replay()
+        for count in [STEPS_PER_GRAPH] * batches + [rest]:
+            graphs[count].replay()
             bands[0].queue.wait()  # only so that the bar shows work done, not work submitted
             progress.update(count)
     return np.concatenate([band.rows(steps % 2).numpy() for band in bands])

@@ -1,8 +1,6 @@
 """docs/examples/heat.py, run as a user would run it."""
 
 import re
-import runpy
-import sys
 import time
 from pathlib import Path
 
@@ -12,26 +10,16 @@ from PIL import Image
 
 import hetero
 
-SCRIPT = Path(__file__).parents[2] / "docs" / "examples" / "heat.py"
 GRID = np.random.default_rng(0).integers(0, 100, (13, 7))
 
 
 @pytest.fixture
-def heat(tmp_path, monkeypatch, capsys):
-    """Returns the exit status, or the message that it left with, and all that it printed."""
-    monkeypatch.chdir(tmp_path)
-
+def heat(example):
     def run(*arguments, grid=None):
         if grid is not None:
             np.save("grid.npy", grid)
             arguments = ("grid.npy", *arguments)
-        monkeypatch.setattr(sys, "argv", ["heat.py", "--steps", "5", *map(str, arguments)])
-        try:
-            runpy.run_path(str(SCRIPT), run_name="__main__")
-            status = 0
-        except SystemExit as leaving:
-            status = leaving.code
-        return status, "".join(capsys.readouterr())
+        return example("heat.py", "--steps", 5, *arguments)
 
     return run
 
@@ -124,7 +112,7 @@ def test_grids_as_people_save_them(heat, grid):
     ("grid", "arguments", "message"),
     [
         (None, ["missing.npy"], "cannot read missing.npy"),
-        (None, [SCRIPT], "as a .npy file"),
+        (None, [__file__], "as a .npy file"),
         (None, ["."], "Is a directory"),
         (np.ones(5), [], "not shape (5,)"),
         (np.ones((2, 3, 4)), [], "not shape (2, 3, 4)"),

@@ -1,29 +1,21 @@
 """docs/examples/straighten.py, run as a user would run it."""
 
-import runpy
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 from PIL import Image
 
-SCRIPT = Path(__file__).parents[2] / "docs" / "examples" / "straighten.py"
 WHOLE = ("0,0", "12,0", "12,8", "0,8")
 NOISE = np.random.default_rng(0).integers(0, 256, (8, 12, 3), "u1")
 
 
 @pytest.fixture
-def straighten(tmp_path, monkeypatch, capsys):
+def straighten(example, tmp_path):
     """Returns the saved picture, or else the message that it left with."""
-    monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["straighten.py", *map(str, arguments)])
-        try:
-            runpy.run_path(str(SCRIPT), run_name="__main__")
-        except SystemExit as leaving:
-            return f"{leaving.code} {capsys.readouterr().err}"
+        status, output = example("straighten.py", *arguments)
+        if status:
+            return f"{status} {output}"
         with Image.open(next(tmp_path.glob("straight.*"))) as picture:
             return np.asarray(picture)
 
@@ -91,7 +83,7 @@ def test_shrinking_averages_and_hidden_colours_do_not_leak(straighten):
         (("photo.png", "nan,0", *WHOLE[1:]), "clockwise"),
         (("photo.png", "0;0", *WHOLE[1:]), "0;0"),
         (("missing.png", *WHOLE), "missing.png"),
-        ((SCRIPT, *WHOLE), "cannot identify"),
+        ((__file__, *WHOLE), "cannot identify"),
         (("--size", 0, 5), "above zero"),
         (("--size", 10**7, 5), "past the limit"),
         (("--output", "straight.unknown"), "unknown"),

@@ -16,6 +16,13 @@ PROGRAM = hetero.Program(
         // Staying a while makes the other blocks spread over every SM there is.
         for (long long start = clock64(); clock64() - start < 20000;) {}
     }
+    // Each of two of these says that it has begun, then waits a while to hear that of the other.
+    __global__ void meet(int *met, unsigned long long flags, int side) {
+        volatile int *begun = (int *)flags;
+        begun[side] = 1;
+        for (long long start = clock64(); !begun[1 - side] && clock64() - start < 2e9;) {}
+        *met = begun[1 - side];
+    }
     __global__ void count(int *x) { x[threadIdx.x] = threadIdx.x; }
     """,
     language="cuda",
@@ -74,6 +81,37 @@ def test_nested_slices_stay_inside_their_parents(gpu):
 def test_a_graph_stays_inside_its_slice(gpu):
     device = part(gpu, 3, 6)
     assert sms_used(device, in_graph=True) == sms_used(device) < sms_used(gpu, in_graph=True)
+
+
+def queues_on(gpu, devices):
+    context = hetero.Context([gpu])
+    return [hetero.Queue(device, context=context) for device in devices]
+
+
+def test_a_graph_of_several_queues_keeps_each_command_on_its_slice(gpu):
+    devices = [part(gpu, 0, 1), part(gpu, 1, 3), gpu, part(gpu, 3, 6)]
+    queues = queues_on(gpu, devices)
+    seen = queues[0].zeros((len(queues), 1024), "i4")
+    with hetero.capture(*queues) as graph:
+        queues[1].fill(seen, 0)
+        for queue, row in zip(queues, seen, strict=True):
+            queue.launch(PROGRAM.kernel("note_sm"), row, size=256 * 4000, group=256)
+    for _ in range(2):
+        graph.replay()
+        used = [set(np.flatnonzero(row).tolist()) for row in seen.numpy()]
+        assert used == [sms_used(device) for device in devices]
+
+
+def test_commands_of_a_graph_that_do_not_conflict_overlap(gpu):
+    queues = queues_on(gpu, [part(gpu, 0, 1), part(gpu, 1, 2)])
+    met, flags = queues[0].zeros(2, "i4"), queues[0].zeros(2, "i4")
+    queues[0].wait()
+    with hetero.capture(*queues) as graph:
+        for side, queue in enumerate(queues):
+            # As a number, so that hetero does not order the two.
+            queue.launch(PROGRAM.kernel("meet"), met[side], flags.ptr, side, size=1)
+    graph.replay()
+    assert met.numpy().tolist() == [1, 1]
 
 
 def test_a_grandchild_works_in_its_roots_context(gpu):
