@@ -43,13 +43,13 @@ enum fold { reduce, scan_inclusive, scan_exclusive };
 template <fold Shape, class T, class Combine>
 HETERO_FUNCTION T sub_group_fold(hetero_item &item, T x, T identity, Combine combine) {
     if constexpr (Shape == reduce) {
+        // The shuffles do not wait for the vote, and are wasted if lanes are missing.
         uint present = hetero_ballot(item, all_lanes, true);
-        if (__builtin_expect(present == all_lanes, 1)) {
-            HETERO_UNROLL(unroll) for (uint step = lane_count / 2; step; step /= 2)
-                x = combine(x, shuffled<by_xor>(item, all_lanes, x, step));
-            return x;
-        }
-        T total = identity;
+        T total = x;
+        HETERO_UNROLL(unroll) for (uint step = lane_count / 2; step; step /= 2)
+            total = combine(total, shuffled<by_xor>(item, all_lanes, total, step));
+        if (__builtin_expect(present == all_lanes, 1)) return total;
+        total = identity;
         HETERO_UNROLL(unroll 1) for (uint lane = 0; present; ++lane, present /= 2)
             if (present & 1) total = combine(total, shuffled<from_lane>(item, all_lanes, x, lane));
         return total;
