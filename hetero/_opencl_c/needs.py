@@ -25,6 +25,7 @@ class Needs:
         self._unit, self._types = unit, types
         self._lacked = FEATURES.keys() - opencl_c_aspects(unit.macros)
         self._may_lack_half = "fp16" in self._lacked and unit.may_use("fp16")
+        self._can_enqueue = unit.version >= 200 and "__opencl_c_device_enqueue" in unit.macros
 
     def of_function(self, function: Node, errors: Iterable[Message]) -> str | None:
         """Apart from the functions that it calls."""
@@ -42,6 +43,9 @@ class Needs:
             reason = self._of_type(node, self._types.of(node))
         if not reason and self._may_lack_half and self._computes_with_half(node):
             reason = lacking("arithmetic on half", "fp16")
+        # hetero makes no queue on a device, so even a driver that has this would enqueue nothing.
+        if self._can_enqueue and node.kind == Kind.CALL and node.name == "enqueue_kernel":
+            reason = "enqueue_kernel is not supported"
         return reason and f"{node.place}: {reason}"
 
     def _of_type(self, node: Node, kind: Type) -> str | None:

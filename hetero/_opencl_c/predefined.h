@@ -41,7 +41,15 @@ typedef enum memory_order {
     memory_order_relaxed, memory_order_acquire = 2, memory_order_release, memory_order_acq_rel,
     memory_order_seq_cst
 } memory_order;
-typedef int clk_profiling_info;  // Without it, one use would fail the whole program.
+// Without these, clang fails the whole program over one call of a built-in that takes them.
+typedef int clk_profiling_info;
+#ifdef __opencl_c_device_enqueue
+typedef int kernel_enqueue_flags_t;
+typedef struct { uint dimensions; size_t offset[3], size[3], group[3]; } ndrange_t;
+#define CLK_ENQUEUE_FLAGS_NO_WAIT 0
+#define CLK_ENQUEUE_FLAGS_WAIT_KERNEL 1
+#define CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP 2
+#endif
 #define ATOMIC_VAR_INIT(x) (x)
 #define ATOMIC_FLAG_INIT 0
 #define CLK_IMAGE_MEM_FENCE 4

@@ -233,6 +233,14 @@ def test_a_kernel_that_has_global_variables_is_not_pickled_alone():
     assert pickle.loads(pickle.dumps(built.kernel("reads_a_constant"))).name == "reads_a_constant"
 
 
+def test_a_kernel_cannot_enqueue_another(queue, version):
+    source = """kernel void parent(global int *out) {
+        enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ ++*out; });
+    }"""
+    with pytest.raises(hetero.BuildError, match="<source>:2:"):
+        hetero.Program(source, options=[version]).kernel("parent").max_group_size(queue.device)
+
+
 def test_a_program_can_supply_later_built_ins_itself(queue):
     source = """
         __attribute__((overloadable)) int ctz(long x) { return x + 1; }

@@ -191,7 +191,7 @@ def test_ballots(queue, excuse):
         "!!sub_group_inverse_ballot(b)": votes,
         "!!sub_group_ballot_bit_extract(b, size - 1 - lane)": lambda x: votes(x)[::-1],
         "sub_group_ballot_bit_count(b)": lambda x: votes(x).sum(),
-        "sub_group_ballot_bit_count(all)": len,
+        "sub_group_ballot_bit_count(all) == get_max_sub_group_size()": lambda x: 1,
         "sub_group_ballot_inclusive_scan(b)": lambda x: votes(x).cumsum(),
         "sub_group_ballot_exclusive_scan(b)": lambda x: votes(x).cumsum() - votes(x),
         "sub_group_ballot_find_lsb(b)": lambda x: np.flatnonzero(votes(x))[0],

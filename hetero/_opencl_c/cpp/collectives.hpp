@@ -9,9 +9,6 @@ HETERO_FUNCTION uint sub_group_count(hetero_item &item) {
 HETERO_FUNCTION uint sub_group_size(hetero_item &item) {
     return cl_min(group_size(item) - sub_group_id(item) * lane_count, lane_count);
 }
-HETERO_FUNCTION uint existing_lanes(hetero_item &item) {
-    return all_lanes >> (lane_count - sub_group_size(item));
-}
 
 // Leaves in `lanes` those that go the same way as this one.
 HETERO_FUNCTION bool branch(hetero_item &item, uint &lanes, bool is_taken) {

@@ -39,11 +39,11 @@ _VALUES = {
     "sub_group_broadcast": "shuffled<from_lane>(item, all_lanes, a0, a1)",
     "sub_group_inverse_ballot": "a0.s[0] >> hetero_lane(item) & 1",
     "sub_group_ballot_bit_extract": "a0.s[a1 / 32 % 4] >> a1 % 32 & 1",
-    "sub_group_ballot_bit_count": "POPCOUNT(a0.s[0] & existing_lanes(item))",
+    "sub_group_ballot_bit_count": "POPCOUNT(a0.s[0])",
     "sub_group_ballot_inclusive_scan": f"POPCOUNT(a0.s[0] & {_UP_TO})",
     "sub_group_ballot_exclusive_scan": f"POPCOUNT(a0.s[0] & {_BELOW})",
     "sub_group_ballot_find_lsb": "CTZ(a0.s[0])",
-    "sub_group_ballot_find_msb": "31 - CLZ(a0.s[0] & existing_lanes(item))",
+    "sub_group_ballot_find_msb": "31 - CLZ(a0.s[0])",
     "work_group_all": "!work_group_any(item, !a0)",
     "work_group_any": "work_group_any(item, a0)",
     # The last operand of these is `lanes`.
