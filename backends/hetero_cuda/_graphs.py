@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from hetero.backend import DeviceLostError
+from hetero.backend import DeviceLostError, HeteroError
 from hetero_cuda import _native
 from hetero_cuda._device import Gpu, Slice
 from hetero_cuda._driver import bindings
@@ -33,7 +33,8 @@ def capture(devices: Sequence[Gpu | Slice], enqueue: Callable[[Sequence[Stream]]
                 enqueue(streams)
             finally:
                 for stream in others:  # a capture cannot end while a stream is apart
-                    _link(first, stream)
+                    with suppress(HeteroError):  # if it has failed, its end says so
+                        _link(first, stream)
                 graph = gpu.call("cuStreamEndCapture", first.handle)
                 temporary.callback(_destroy, gpu, "cuGraphDestroy", graph)
         return Graph(gpu, int(gpu.call("cuGraphInstantiate", graph, 0)))

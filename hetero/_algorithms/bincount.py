@@ -7,11 +7,11 @@ import numpy as np
 from hetero import Array, Device, InvalidValueError, Kernel, Local, Queue
 from hetero._algorithms.common import arrays
 from hetero._algorithms.common.arrays import View
+from hetero._algorithms.common.core import alarm_for
 from hetero._algorithms.common.elements import c_type
 from hetero._algorithms.common.policy import Policy, policy_for
 from hetero._algorithms.common.programs import build
 from hetero._base.checks import as_count
-from hetero._queues.alarms import alarm_for
 
 _CHUNKS = 1024
 _SHORTEST_CHUNK = 1 << 14
@@ -35,7 +35,7 @@ def bincount(queue: Queue, array: View, bins: int) -> Array:
     own_counts = Local(1 << max(bins - 1, 0).bit_length() if has_room else 1)
     step = policy.length(max(_SHORTEST_CHUNK, 8 * bins * has_room))
     chunk = min(policy.chunk(size, step, _CHUNKS), _LONGEST_CHUNK)
-    alarm = alarm_for(queue, _explain_unsigned if dtype.kind == "u" else _explain)
+    alarm = alarm_for(queue, _explain_unsigned if dtype.kind == "u" else _explain, counts)
     items = -(-size // chunk) * policy.group
     queue.launch(kernel, counts, alarm, data, size, chunk, bins, own_counts, has_room, size=items)
     return counts

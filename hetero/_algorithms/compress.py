@@ -8,12 +8,12 @@ from hetero import Array, Device, InvalidValueError, Kernel, Queue
 from hetero._algorithms.common import arrays
 from hetero._algorithms.common.arrays import View
 from hetero._algorithms.common.combiner import COUNTER
+from hetero._algorithms.common.core import is_capturing
 from hetero._algorithms.common.elements import c_type
 from hetero._algorithms.common.policy import Policy, policy_for
 from hetero._algorithms.common.programs import build
 from hetero._algorithms.scan import scan_plan
 from hetero._algorithms.transform import transform
-from hetero._queues.alarms import is_capturing
 
 _BOOL = np.dtype(bool)
 _SERIAL_TILE = 1 << 16

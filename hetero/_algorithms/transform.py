@@ -7,10 +7,11 @@ import numpy as np
 
 from hetero import Array, Device, Kernel, Queue
 from hetero._algorithms.common import arrays
-from hetero._algorithms.common.arrays import View
+from hetero._algorithms.common.arrays import View, is_usable
 from hetero._algorithms.common.elements import c_type, check_numeric
 from hetero._algorithms.common.expressions import names_in
-from hetero._algorithms.common.operands import Expression, Form, read_operands
+from hetero._algorithms.common.formula import Formula
+from hetero._algorithms.common.operands import Form, read_operands
 from hetero._algorithms.common.policy import Policy, policy_for
 from hetero._algorithms.common.programs import KEPT_PLANS, build
 
@@ -27,9 +28,10 @@ def transform(queue: Queue, expression: str, *, out: View, **operands: Any) -> A
         arrays.check_view(out, "out")
         names_in(expression, "the expression")
     dtype = out.dtype
-    results = out if type(out) is Array and not out.ptr % dtype.itemsize else queue.empty_like(out)
+    results: Any = out if is_usable(out) else queue.empty_like(out)
     form, arguments, _ = read_operands(queue, operands, results)
-    kernel, share = _plan(*policy_for(queue.device), expression, form, dtype)
+    root, policy = policy_for(queue.device)
+    kernel, share = _plan(root, policy, expression, form, dtype)
     size = results.nbytes // dtype.itemsize
     queue.launch(kernel, results, size, *arguments, size=-(-size // share))
     return out if results is out else arrays.deliver(queue, out, results)
@@ -41,7 +43,7 @@ def _plan(
 ) -> tuple[Kernel, int]:
     """The kernel, and the elements of each work-item."""
     check_numeric(dtype, "write to")
-    source, result = Expression(text, form, dtype), c_type(dtype)
+    source, result = Formula(text, form, dtype), c_type(dtype)
     dtypes = [dtype, *source.dtypes]
     # Each of these keeps all of the expression's value that the result can show.
     kept = {"bool": "bool", "float16": "double" if np.dtype("f8") in dtypes else "float"}

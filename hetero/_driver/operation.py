@@ -38,7 +38,7 @@ class Steps(Operation):
     """Several operations whose arguments are already checked and packed."""
 
     def __init__(self, steps: list[tuple[Operation, Arguments]]) -> None:
-        Operation.__init__(self, f"graph of {len(steps)}", "graph", len(steps))
+        Operation.__init__(self, "replay", "graph", len(steps))
         self._steps = steps
 
     def enqueue(self, queue: Handle, arguments: Arguments) -> None:

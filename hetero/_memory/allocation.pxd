@@ -38,6 +38,8 @@ cdef class Allocation:
     @cython.locals(use=Use)
     cpdef list last_writes(self)
     @cython.locals(use=Use)
+    cpdef list users(self)
+    @cython.locals(use=Use)
     cpdef bint is_idle(self, bint ask) except -1
 
 

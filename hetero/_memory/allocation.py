@@ -114,6 +114,13 @@ class Allocation:
                 found.append((use.timeline, use.written))
         return found
 
+    def users(self) -> list[Timeline]:
+        """Finished or not."""
+        found = []
+        for use in self.uses[:]:
+            found.append(use.timeline)
+        return found
+
     def is_idle(self, ask: bool) -> bool:
         """Whether every use is known to be over; `ask` puts the question to the drivers."""
         idle = True

@@ -1,5 +1,6 @@
 """Graphs: commands that are checked and packed once, and replayed many times."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -24,6 +25,7 @@ class Graph:
         self._queues, self._owners = queues, owners
         self._recording = Recording()
         self._joint = Joint(queues) if len(queues) > 1 else None
+        self._replaying = threading.RLock()  # so that two threads' replays do not mix
         self._whole: Operation | None = None
         self._command: Command | None = None  # once the capture has ended well
 
@@ -38,9 +40,11 @@ class Graph:
         if command is None:
             raise InvalidValueError("this graph's capture has not ended, or ended in an error")
         if whole is None or active_profiles:
-            self._run_steps(queues)
+            with self._replaying:
+                self._run_steps(queues)
         elif self._joint:
-            self._joint.run(partial(queues[0].submit, whole, command))
+            with self._replaying:
+                self._joint.run(partial(queues[0].submit, whole, command))
         elif whole.count:
             queues[0].submit(whole, command)
 

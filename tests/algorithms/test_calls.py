@@ -38,6 +38,10 @@ def x(queue):
         ("x /* */", hetero.InvalidValueError, "has no '/\\*'"),
         ("x ??) 1", hetero.InvalidValueError, "has no '\\?\\?'"),
         ("1 + (float2)(0).x", hetero.InvalidValueError, "operand x is not used"),
+        ("~(x > 2)", hetero.BuildError, "<expression>:1:1: .*logical negation"),
+        ("(int)x < (uint)x", hetero.BuildError, "<expression>:1:8: .*different signs"),
+        ("(int)x - (uint)x", hetero.BuildError, "<expression>:1:1: .*changes signedness"),
+        ("x + get_global_id (0)", hetero.InvalidValueError, "cannot see its position"),
         ("", hetero.InvalidValueError, "OpenCL C in a string"),
         (["x"], hetero.InvalidValueError, "OpenCL C in a string"),
     ],
@@ -81,7 +85,9 @@ def test_operands_may_have_the_names_of_built_ins_and_of_our_own_variables(queue
 
 def test_a_python_number_takes_its_type_from_the_arrays_and_builds_once(queue, x):
     def size_of(number, array):
-        return hetero.transform_reduce(queue, "sizeof n + 0 * (int)a", "max", n=number, a=array)
+        return hetero.transform_reduce(
+            queue, "(int)sizeof n + 0 * (int)a", "max", n=number, a=array
+        )
 
     small = queue.zeros(2, "i2")
     assert [size_of(0.5, x), size_of(1, x), size_of(1, small), size_of(np.int8(1), x)] == [
@@ -102,13 +108,39 @@ def test_a_python_number_takes_its_type_from_the_arrays_and_builds_once(queue, x
     np.testing.assert_array_equal(x.numpy(), np.arange(1, 7, dtype="f4") * np.float32(0.1))
 
 
+def test_a_python_number_is_not_lost_to_a_narrow_operand(queue, x):
+    large, halves = 2**24 + 1, queue.full(6, 0.5, "f2")
+    picked = hetero.transform(queue, "x > 1 ? a : 0", x=x, a=large, out=queue.empty(6, "i8"))
+    assert picked[-1].item() == large
+    assert hetero.transform(queue, "h * a", h=halves, a=1e5, out=x)[0].item() == 5e4
+
+
+def test_a_refused_sort_moves_nothing(queue):
+    keys, frozen = (
+        queue.to_device(np.uint8([2, 1])),
+        queue.zeros(2, "u1", kind="host").numpy(copy=False),
+    )
+    frozen.flags.writeable = False
+    refused = [hetero.Queue(queue.device).zeros((2, 5), "f4")]
+    if np.lib.NumpyVersion(np.__version__) >= "2.1.0":  # which can export what is read-only
+        refused.append(hetero.from_dlpack(frozen, queue=queue))
+    for values in refused:
+        with pytest.raises(hetero.HeteroError, match=r"context|read-only"):
+            hetero.sort(queue, keys, values)
+        assert keys.numpy().tolist() == [2, 1]
+
+
 def test_a_reduction_has_the_type_of_its_expression(queue, x):
     counts = queue.to_device(np.int16([1, 2]))
     for found, expected in [
         (hetero.transform_reduce(queue, "x > 2.5", x=x), np.int64(4)),
         (hetero.transform_reduce(queue, "fmax(x, 5.5)", x=x), np.float32(33.5)),
         (hetero.transform_reduce(queue, "n * 0.5", n=counts), np.float64(1.5)),
-        (hetero.transform_reduce(queue, "h * h", h=queue.full(3, 2, "f2")), np.float16(12)),
+        (hetero.transform_reduce(queue, "h * h", h=queue.full(3, 2, "f2")), np.float32(12)),
+        (hetero.transform_reduce(queue, "step", step=x), np.float32(21)),
+        (hetero.transform_reduce(queue, "z.imag", z=x.view("c8")), np.float32(12)),
+        (hetero.transform_reduce(queue, "abs(-n) - 3", n=counts), np.int64(-3)),
+        (hetero.transform_reduce(queue, "abs(x - 3)", x=x), np.float32(9)),
     ]:
         assert repr(found) == repr(expected)
 
@@ -250,6 +282,30 @@ def test_another_threads_work_is_not_blamed(queue):
         assert thread.submit(lambda: hetero.Queue(queue.device).zeros(1, "i4").item()).result() == 0
     with pytest.raises(hetero.InvalidValueError, match=f"was {2**64 - 1},"):
         queue.wait()
+
+
+def test_another_tasks_work_is_not_blamed(queue):
+    async def count():
+        counts = hetero.bincount(queue, queue.full(1, 9, "i4"), 1)
+        await asyncio.sleep(0.2)
+        counts.numpy()
+
+    async def read_other_memory():
+        await asyncio.sleep(0.1)
+        return hetero.Queue(queue.device).zeros(1, "i4").item()
+
+    async def both():
+        return await asyncio.gather(count(), read_other_memory(), return_exceptions=True)
+
+    error, value = asyncio.run(both())
+    assert (type(error), value) == (hetero.InvalidValueError, 0)
+
+
+def test_a_thread_that_uses_a_bad_result_on_its_own_queue_is_told(queue):
+    with ThreadPoolExecutor(1) as thread:
+        counts = thread.submit(hetero.bincount, queue, queue.full(1, 9, "i4"), 1).result()
+    with pytest.raises(hetero.InvalidValueError, match="was 9"):
+        hetero.reduce(hetero.Queue(queue.device, context=queue.context), counts)
 
 
 def test_an_alarm_outlives_its_queue_and_is_then_forgotten(device):

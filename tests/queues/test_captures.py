@@ -117,3 +117,15 @@ def test_a_graph_whose_memory_was_freed_runs_no_part(queue):
     with pytest.raises(hetero.InvalidPointerError, match="freed"):
         graph.replay()
     assert array.numpy().tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("queue_count", [1, 2])
+def test_two_threads_replays_do_not_mix(queue, queue_count):
+    queues = [queue, hetero.Queue(queue.device, context=queue.context)][:queue_count]
+    count, next_count = queue.zeros(1, "i4"), queue.zeros(1, "i4")
+    with hetero.capture(*queues) as graph:
+        hetero.transform(queue, "count + 1", count=count, out=next_count)
+        queues[-1].copy(count, next_count)
+    with hetero.profile(), ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda _: [graph.replay() for _ in range(500)], range(2)))
+    assert count.item() == 1000

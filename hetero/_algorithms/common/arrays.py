@@ -33,7 +33,10 @@ def check_out(out: View, size: int, *dtypes: np.dtype) -> None:
 
 def is_usable(view: View) -> bool:
     """A view of bytes may start inside an element, where no kernel may load one."""
-    return type(view) is Array and not view.ptr % math.gcd(view.dtype.itemsize, 16)
+    if type(view) is not Array:
+        return False
+    itemsize = view.dtype.itemsize
+    return not view.ptr & ((itemsize & -itemsize) - 1) & 15
 
 
 def overlap(one: Array, other: Array) -> bool:

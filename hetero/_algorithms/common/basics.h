@@ -26,3 +26,8 @@ INLINE ushort to_half(WIDEST_FLOAT value) {
     vstore_half_rte(value, 0, (half *)&bits);
     return bits;
 }
+
+// A number beside halves is rounded as they were, unless it is too large to be one.
+INLINE float like_half(float value) {
+    return value > -65520.0f && value < 65520.0f ? from_half(to_half(value)) : value;
+}

@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     r"|(?P<bracket>[][()])|(?P<comma>,)",
     re.ASCII,
 )
+_OF_WORK_ITEMS = re.compile(r"(get_\w+|(sub|work)_group_\w+|barrier)\s*\(")
 _CLOSING = {"(": ")", "[": "]"}
 
 
@@ -34,6 +35,8 @@ def names_in(expression: object, what: str) -> set[str]:
     for token in _TOKEN.finditer(expression):
         text = token[0]
         if token["name"]:
+            if _OF_WORK_ITEMS.match(expression, token.start()):
+                raise mistake(token.start(), "cannot see its position or its group: write a kernel")
             names.add(text)
         elif token["foreign"] or (token["comma"] and not opened):
             advice = " (in C, / of integers truncates, and // starts a comment)" * (text == "//")
@@ -64,17 +67,15 @@ class Function(NamedTuple):
     def bracketed(self) -> str:
         return f'(\n#line 1 "{self.file}>"\n{self.expression}\n)\n#line 1 "<generated>"\n'
 
-    def declared(self, pattern: str) -> str:
-        """Each parameter, on a line of its own, since a name may be one that C has taken."""
-        lines = "".join(pattern.format(type, name) + "\n" for name, type in self.parameters.items())
-        return f'\n#line 1 "{self.file}\'s operands>"\n{lines}'
-
     @property
     def definition(self) -> str:
         """Its first parameter is unused, so that each of the others follows a comma."""
         head = f"static inline __attribute__((always_inline)) {self.result} hetero_{self.what}"
-        parameters = self.declared(", const {} {}")
-        return f"{head}(int hetero_first{parameters}) {{ return {self.bracketed}; }}\n"
+        # Each has a line of its own, since its name may be one that C has taken.
+        lines = "".join(f", const {type} {name}\n" for name, type in self.parameters.items())
+        parameters = f'\n#line 1 "{self.file}\'s operands>"\n{lines}'
+        cast = "" if self.result.endswith("_t") else f"({self.result})"  # a struct cannot be cast
+        return f"{head}(int hetero_first{parameters}) {{ return {cast}{self.bracketed}; }}\n"
 
     def call(self, *arguments: str) -> str:
         return f"hetero_{self.what}({', '.join(['0', *arguments])})"

@@ -13,19 +13,23 @@ KEPT_PLANS = 256
 """Of each algorithm, since programs may write any number of expressions."""
 
 _FOLDER = Path(__file__).parents[1]
+_NO_WARNINGS = '#pragma clang diagnostic ignored "-Weverything"\n'
 
 
 def source_for(dtypes: Iterable[np.dtype]) -> tuple[str, list[str]]:
     """What a program of these types starts with, and its options."""
     used = set(dtypes)
     has_doubles, has_floats = any(map(needs_fp64, used)), any(each.kind in "fc" for each in used)
-    text = "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
+    text = _NO_WARNINGS
+    text += "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
     if any(each.kind == "c" for each in used):
         text += (
             "#define PYOPENCL_DEFINE_CDOUBLE\n" * has_doubles + "#include <pyopencl-complex.h>\n"
         )
+    text += '#include "common/expressions.h"\n'
     # As in NumPy, a literal such as 0.1 does not make floats into doubles.
-    return text, ["-w", *["-cl-single-precision-constant"] * (has_floats and not has_doubles)]
+    narrow = ["-cl-single-precision-constant"] * (has_floats and not has_doubles)
+    return text, ["-Werror", "-I", str(_FOLDER), *narrow]
 
 
 def build(
@@ -45,11 +49,12 @@ def build(
         )
     text, options = source_for(dtypes)
     text += "".join(function.definition for function in functions)
+    text += _NO_WARNINGS
     defined = {"WIDEST_FLOAT": "float" if doubles is None else "double", **macros}
     for name, value in defined.items():
         text += f"#define {name} {int(value) if isinstance(value, bool) else value}\n"
     text += f'#include "common/basics.h"\n#include "{file}"\n'
-    program = Program(text, include_dirs=[_FOLDER], options=options)
+    program = Program(text, options=options)
     try:
         kernels = [program.kernel(name) for name in names]
         for kernel in kernels:

@@ -9,13 +9,13 @@ from hetero import Device, InvalidValueError, Kernel, Queue
 from hetero._algorithms.common import arrays
 from hetero._algorithms.common.arrays import View
 from hetero._algorithms.common.combiner import PLAIN_OPS, Combiner, Op, check_op
+from hetero._algorithms.common.core import alarm_for, is_capturing
 from hetero._algorithms.common.elements import c_type
 from hetero._algorithms.common.policy import Policy, fold_width, policy_for
 from hetero._algorithms.common.programs import KEPT_PLANS, build
 from hetero._algorithms.reduce.offsets import check_values, explain_segment, to_device
 from hetero._algorithms.reduce.scratch import take_flags
 from hetero._algorithms.reduce.tiling import Tiling, choose_tiling
-from hetero._queues.alarms import alarm_for, is_capturing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -51,7 +51,9 @@ def segmented_reduce(
     else:
         arrays.check_out(out, segments, result_dtype)
         results = arrays.writable(queue, out, data, bounds)
-    if segments == 0 if waits else not isinstance(offsets, View):
+    # A call that waits leaves this to its kernel, if it has one. Any other does what costs no wait.
+    checks_now = segments == 0 if waits else not isinstance(offsets, View)
+    if checks_now:
         check_values(offsets, size)
     if segments == 0:
         return out
@@ -76,7 +78,7 @@ def segmented_reduce(
                 queue.fill(flags.array, 0)
         spares.append(flags)
     else:
-        alarm = alarm_for(queue, explain_segment)
+        alarm = alarm_for(queue, explain_segment, out)
         queue.launch(reduce_tiles, results, seams, None, alarm, *inputs, size=items)
         if size > tiling.tile:
             queue.launch(join_pieces, results, seams, size=items)

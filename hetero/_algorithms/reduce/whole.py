@@ -9,13 +9,14 @@ from hetero import Array, Device, InvalidValueError, Queue
 from hetero._algorithms.common import arrays
 from hetero._algorithms.common.arrays import View
 from hetero._algorithms.common.combiner import INDEX_OPS, PLAIN_OPS, Combiner, Op, check_op
+from hetero._algorithms.common.core import is_capturing
 from hetero._algorithms.common.elements import c_type
 from hetero._algorithms.common.expressions import names_in
-from hetero._algorithms.common.operands import Expression, Form, read_operands
+from hetero._algorithms.common.formula import Formula
+from hetero._algorithms.common.operands import Form, read_operands
 from hetero._algorithms.common.policy import Policy, fold_width, policy_for
 from hetero._algorithms.common.programs import KEPT_PLANS, build
 from hetero._algorithms.reduce.scratch import host_view, writes_to_host
-from hetero._queues.alarms import is_capturing
 
 _OPS = PLAIN_OPS + INDEX_OPS
 _CHUNKS = 512
@@ -51,7 +52,7 @@ def transform_reduce(
 
 class _Plan:
     def __init__(
-        self, device: Device, policy: Policy, combiner: Combiner, source: Expression | None
+        self, device: Device, policy: Policy, combiner: Combiner, source: Formula | None
     ) -> None:
         self._combiner, self._policy = combiner, policy
         width = fold_width(policy, combiner.dtype.itemsize)
@@ -112,5 +113,5 @@ def _array_plan(device: Device, policy: Policy, op: Op, dtype: np.dtype) -> _Pla
 
 @lru_cache(KEPT_PLANS)
 def _expression_plan(device: Device, policy: Policy, op: Op, text: str, form: Form) -> _Plan:
-    source = Expression(text, form)
+    source = Formula(text, form)
     return _Plan(device, policy, Combiner(op, source.dtype()), source)

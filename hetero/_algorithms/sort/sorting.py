@@ -5,6 +5,7 @@ import numpy as np
 from hetero import Array, InvalidValueError, Queue
 from hetero._algorithms.common import arrays
 from hetero._algorithms.common.arrays import View
+from hetero._algorithms.common.core import check_writable
 from hetero._algorithms.common.elements import unsigned
 from hetero._algorithms.sort.passes import Pair, Passes, gather
 from hetero._base.checks import brief
@@ -13,8 +14,10 @@ from hetero._base.checks import brief
 def sort(queue: Queue, keys: View, values: View | None = None, *, descending: bool = False) -> None:
     """Sorts `keys` in place and stably, with NaNs last. `values`, of any dtype, move along."""
     _check(queue, keys, descending)
+    check_writable(keys, "keys")  # now, lest only one of the two be moved
     if values is not None:
         arrays.check_view(values, "values")
+        check_writable(values, "values")
         arrays.check_rows(values, keys, ("values", "keys"))
     if keys.size < 2:
         return
@@ -27,7 +30,7 @@ def sort(queue: Queue, keys: View, values: View | None = None, *, descending: bo
         _sort_in_place(queue, own_keys, rows, descending)
     else:  # wide values are moved only once
         positions = _positions(queue, own_keys, descending)
-        for each in (arrays.as_rows(own_keys, keys.size), rows):
+        for each in (rows, arrays.as_rows(own_keys, keys.size)):  # the rows may yet be refused
             gather(queue, each, queue.to_device(each), positions)
     arrays.deliver(queue, keys, own_keys)
     if own_values is not None:
