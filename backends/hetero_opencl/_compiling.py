@@ -18,9 +18,10 @@ from hetero.backend import (
     Rewritten,
     RewrittenKernel,
     Source,
+    describe_opencl_c,
     rewrite_opencl_c,
 )
-from hetero_opencl import _api, _pocl
+from hetero_opencl import _api, _images, _pocl, _pocl_images
 from hetero_opencl._platform import Device
 
 _LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
@@ -67,8 +68,18 @@ def prepare(
         only=only,
     )
     rewritten = rewrite_opencl_c(source, macros, wanted)
-    prelude = _pocl.prelude(device.native.platform.version) if device.is_pocl else ""
+    prelude = _pocl.constant_axes() if device.is_pocl_7 else ""
+    if device.is_pocl_cpu and "image" in rewritten.text and _takes_images(source, macros):
+        prelude = _pocl_images.prelude() + prelude
     return Compiled(macros, replace(rewritten, text=prelude + rewritten.text))
+
+
+def _takes_images(source: Source, macros: Mapping[str, str]) -> bool:
+    try:
+        kernels = describe_opencl_c(source, macros).kernels
+    except BuildError:  # which the driver will report
+        return False
+    return any(map(_images.takes_images, kernels.values()))
 
 
 def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
@@ -78,7 +89,7 @@ def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
 
 def build(device: Device, source: Source, compiled: Compiled, prelude: str = "") -> Any:
     text = prelude + compiled.rewritten.text
-    if "PoCL 7." in device.native.platform.version:
+    if device.is_pocl_7:
         # Rather than keep a value across a barrier, it would load it again, though it has changed.
         os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
     if compiled.binary and not prelude:

@@ -14,7 +14,6 @@ from hetero_opencl import (
     _memory,
     _native,
     _pocl,
-    _pocl_images,
     _preludes,
 )
 from hetero_opencl._modules import Entry, Module
@@ -55,7 +54,6 @@ class Kernel:
         key = (prelude, copy)
         if key not in self._variants:
             text = _preludes.copy_number(copy) + prelude if copy else prelude
-            text = self._for_images + text
             with _api.translated():
                 entry = self.module.new_entry(self.device, self.signature, text)
                 files = Binaries(self._cache, entry.native) if self._cache else None
@@ -84,7 +82,7 @@ class Kernel:
     def _generic(self, cache: Cache, prelude: str) -> Generic:
         def build() -> cl.Kernel:
             # The mark gives it a folder with no other binaries, which PoCL would pack as well.
-            text = self._for_images + _preludes.copy_number(0) + prelude
+            text = _preludes.copy_number(0) + prelude
             return self.module.new_lone_entry(self.signature.name, text).native
 
         if prelude not in self._generics:
@@ -98,11 +96,6 @@ class Kernel:
             return False
         files = self.variant().files
         return isinstance(files, Binaries) and files.reserve(ranges, _MAX_EXACT_BINARIES)
-
-    @cached_property
-    def _for_images(self) -> str:
-        is_wanted = self.device.is_pocl_cpu and _images.takes_images(self.signature)
-        return _pocl_images.prelude() if is_wanted else ""
 
     @cached_property
     def _cache(self) -> Cache | None:

@@ -24,6 +24,15 @@ class Plan(NamedTuple):
 
 
 def make_plan(kernel: Kernel, grid: Grid) -> Plan:
+    plan = _plan_ranges(kernel, grid)
+    has_barriers = "barrier" in kernel.signature.builtins
+    if kernel.device.is_pocl_7 and has_barriers and kernel.can_be_rebuilt:
+        parts = [(each, _preludes.lone_barriers(each) + prelude) for each, prelude in plan.parts]
+        return plan._replace(parts=parts)
+    return plan
+
+
+def _plan_ranges(kernel: Kernel, grid: Grid) -> Plan:
     device, builtins = kernel.device, kernel.signature.builtins
     sees_range = not builtins.isdisjoint(_preludes.SEE_THE_RANGE)
     if grid.group is None:

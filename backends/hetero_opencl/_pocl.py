@@ -30,7 +30,7 @@ cl.Program(queue.context, {_KERNEL!r}).build().probe(queue, (1,), None).wait()
 
 
 _CONSTANT_AXIS = """
-static inline size_t hetero_{name}(uint d) {{
+__attribute__((always_inline)) size_t hetero_{name}(uint d) {{
     size_t x = {name}(0), y = {name}(1), z = {name}(2);
     return x * (d == 0) + y * (d == 1) + z * (d == 2) + {beyond} * (d > 2);
 }}
@@ -39,10 +39,8 @@ static inline size_t hetero_{name}(uint d) {{
 """
 
 
-def prelude(platform_version: str) -> str:
+def constant_axes() -> str:
     """In a loop over the axes, PoCL 7 fails to load the first two, and gets the third wrong."""
-    if "PoCL 7." not in platform_version:
-        return ""
     beyond = {"get_group_id": 0, "get_num_groups": 1, "get_global_offset": 0}
     return "".join(_CONSTANT_AXIS.format(name=name, beyond=beyond[name]) for name in beyond)
 

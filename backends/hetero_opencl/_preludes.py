@@ -16,11 +16,11 @@ SEE_THE_RANGE = frozenset(
 def _replacing(tag: str, **bodies: str) -> str:
     """The bodies, over the axis `d`, still call the built-ins as they were.
 
-    They give constant axes to those that `_pocl.prelude` names.
+    They give constant axes to those that `_pocl.constant_axes` names. OpenCL C 1.1 has no `static`.
     """
     text = ""
     for name, body in bodies.items():
-        text += f"static inline size_t hetero_{tag}_{name}(uint d) {{ {body} }}\n"
+        text += f"__attribute__((always_inline)) size_t hetero_{tag}_{name}(uint d) {{ {body} }}\n"
     for name in bodies:
         text += f"#undef {name}\n#define {name} hetero_{tag}_{name}\n"
     return text
@@ -99,6 +99,12 @@ def wide_values(each: Range, builtins: frozenset[str]) -> str:
         if each.size[2] >= SMALL_GRID and builtins & {"get_global_size", "get_num_groups"}:
             text += _WIDE_SIZES
     return text
+
+
+def lone_barriers(each: Range) -> str:
+    """In a group of one, PoCL 7 can run both sides of a branch that holds a barrier."""
+    names = ("barrier", "work_group_barrier") if each.group == (1, 1, 1) else ()
+    return "".join(f"#undef {name}\n#define {name}(...) ((void)0)\n" for name in names)
 
 
 def copy_number(number: int) -> str:

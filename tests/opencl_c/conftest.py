@@ -35,6 +35,7 @@ DRIVER_FAULTS = {
         "case: BITS(tanpi(F(1.0f))*",
         "case: BITS(sign(F(-0.0f))*",
         "warnings_as_errors: built",
+        "a_sampler_can_be_written_in_the_call: border",
     ],
 }
 

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+import hetero
 from hetero.backend import Grid, InvalidValueError
 from hetero_opencl._ranges import Range, cut, group_count, split, unsplit
 
@@ -73,3 +74,10 @@ def test_pieces_cover_each_work_item_once_in_few_enough_groups():
 def test_a_range_of_too_many_pieces_is_refused():
     with pytest.raises(InvalidValueError, match="use larger groups"):
         cut(Range((0, 0, 0), (2**48, 1, 1), (1, 1, 1)), 2**31)
+
+
+def test_a_split_launch_builds_as_opencl_c_1_1(queue):
+    source = "kernel void k(global int *out) { out[get_global_id(0)] = get_global_size(0); }"
+    out = queue.zeros(100_003, "i4")
+    queue.launch(hetero.Program(source, options=["-cl-std=CL1.1"]).kernel("k"), out, size=len(out))
+    assert (out.numpy() == len(out)).all()

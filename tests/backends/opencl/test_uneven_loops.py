@@ -1,5 +1,6 @@
 """Loops in which all work-items meet the same barriers, and then go on for different times."""
 
+import numpy as np
 import pytest
 
 import hetero
@@ -121,3 +122,28 @@ def test_a_barrier_that_cannot_be_moved_is_refused_where_it_must_be(queue, name,
             run(queue, name)
     else:
         assert run(queue, name) == EXPECTED
+
+
+@pytest.mark.parametrize("group", [1, 2, None])
+def test_only_one_side_of_a_branch_with_barriers_runs(queue, group):
+    program = hetero.Program("""
+        kernel void count(global int *counts, global const uint *values, uint n, int has_room) {
+            local uint own[4];
+            uint item = get_local_id(0), step = get_local_size(0), bad = n;
+            if (has_room) {
+                for (uint bin = item; bin < 4; bin += step) own[bin] = 0;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                for (uint i = item; i < n; i += step)
+                    if (values[i] < 4) atomic_inc(own + values[i]); else bad = i;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                for (uint bin = item; bin < 4; bin += step)
+                    if (own[bin]) atomic_add(counts + bin, own[bin]);
+            } else {
+                for (uint i = item; i < n; i += step)
+                    if (values[i] < 4) atomic_inc(counts + values[i]); else bad = i;
+            }
+            if (bad < n) counts[4] = bad;
+        }""")
+    counts, values = queue.zeros(5, "i4"), queue.to_device(np.arange(8, dtype="u4") % 4)
+    queue.launch(program.kernel("count"), counts, values, 8, 1, size=group or 1, group=group)
+    assert counts.numpy().tolist() == [2, 2, 2, 2, 0]
