@@ -24,10 +24,9 @@ class Plan(NamedTuple):
 
 
 def make_plan(kernel: Kernel, grid: Grid) -> Plan:
-    plan = _plan_ranges(kernel, grid)
-    has_barriers = "barrier" in kernel.signature.builtins
-    if kernel.device.is_pocl_7 and has_barriers and kernel.can_be_rebuilt:
-        parts = [(each, _preludes.lone_barriers(each) + prelude) for each, prelude in plan.parts]
+    plan, used = _plan_ranges(kernel, grid), kernel.signature.builtins
+    if kernel.device.is_pocl_7 and kernel.can_be_rebuilt:
+        parts = [(each, _preludes.lone_barriers(each, used) + text) for each, text in plan.parts]
         return plan._replace(parts=parts)
     return plan
 

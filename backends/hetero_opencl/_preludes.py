@@ -101,9 +101,9 @@ def wide_values(each: Range, builtins: frozenset[str]) -> str:
     return text
 
 
-def lone_barriers(each: Range) -> str:
+def lone_barriers(each: Range, builtins: frozenset[str]) -> str:
     """In a group of one, PoCL 7 can run both sides of a branch that holds a barrier."""
-    names = ("barrier", "work_group_barrier") if each.group == (1, 1, 1) else ()
+    names = sorted(builtins & {"barrier", "work_group_barrier"}) if each.group == (1, 1, 1) else ()
     return "".join(f"#undef {name}\n#define {name}(...) ((void)0)\n" for name in names)
 
 

@@ -41,7 +41,7 @@ def apply(queue, name, space, operation, cells, x, *options):
 
 @pytest.mark.parametrize("space", ["global", "local"])
 @pytest.mark.parametrize("name", FLOATS)
-@pytest.mark.parametrize("options", [(), ("-cl-std=CL3.0",)], ids=["1.2", "3.0"])
+@pytest.mark.parametrize("options", [(), ("-cl-std=CL2.0",), ("-cl-std=CL3.0",)], ids=str)
 def test_no_update_is_lost(queue, name, space, options):
     needs_types(queue.device, name)
     shape = (2, 100_003) if space == "global" else (50, 128)

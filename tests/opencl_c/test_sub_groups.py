@@ -387,3 +387,36 @@ def test_a_kernels_own_branches_decide_a_ballot(queue):
     )
     assert c[1].tolist() == [1, *range(1, 16), *range(15, 0, -1), 0]
     assert everyone[1].tolist() == [0x7FFFFFFF] * 31 + [0]
+
+
+@pytest.mark.parametrize("leaves", ["i >= 37", "i % 3 == 0 || i / 32 == 1"])
+def test_work_items_that_have_returned_take_no_part(queue, leaves):
+    if not is_translated(queue.device):
+        pytest.skip("the specification defines no result")
+    source = f"""kernel void run(global int *out) {{
+        int i = get_global_id(0);
+        out[i] = work_group_reduce_add(1000);
+        if ({leaves}) return;
+        out[i] = work_group_reduce_add(i);
+        out[i + 96] = work_group_scan_exclusive_add(i);
+        out[i + 192] = sub_group_scan_inclusive_add(i);
+    }}"""
+    out, i = queue.zeros((3, 96), "i4"), np.arange(96)
+    queue.launch(program(source, "-cl-std=CL3.0").kernel("run"), out, size=96, group=96)
+    stays = i < 37 if leaves == "i >= 37" else (i % 3 != 0) & (i // 32 != 1)
+    x = i * stays
+    expected = [np.full(96, x.sum()), x.cumsum() - x, x.reshape(3, 32).cumsum(1).ravel()]
+    np.testing.assert_array_equal(out.numpy()[:, stays], np.array(expected)[:, stays])
+
+
+def test_a_ballot_can_choose_a_subscript(queue):
+    needs(queue.device, "sub_group_ballot")
+    if not is_translated(queue.device):
+        pytest.skip("a driver may let lanes meet again earlier or later")
+    source = """kernel void run(global int *out) {
+        int i = get_global_id(0);
+        out[i % 2 ? sub_group_ballot_exclusive_scan(sub_group_ballot(1)) : 4 + i / 2] = i;
+    }"""
+    out = queue.zeros(8, "i4")
+    queue.launch(program(source).kernel("run"), out, size=8, group=8)
+    assert out.numpy().tolist() == [1, 3, 5, 7, 0, 2, 4, 6]

@@ -142,7 +142,7 @@ class LaneScope(FunctionScope):
     def _in_order(self, node: Node) -> Value:
         value = super()._in_order(node)
         if node in self._choices:
-            value = Value(f"[&](uint lanes) {{ return {value.text}; }}(lanes)", value.type)
+            value = Value(f"([&](uint lanes) {{ return {value.text}; }}(lanes))", value.type)
         if node in self._tests:
             test = halves.widened(self.output, value).text
             value = Value(f"((int)branch(item, lanes, {test}))", scalar("int"))

@@ -39,27 +39,34 @@ enum fold { reduce, scan_inclusive, scan_exclusive };
 
 template <fold Shape, class T, class Combine>
 HETERO_FUNCTION T sub_group_fold(hetero_item &item, T x, T identity, Combine combine) {
+    // The shuffles do not wait for the vote, and are wasted if lanes are missing.
+    uint present = hetero_ballot(item, all_lanes, true), lane = hetero_lane(item);
+    T total = x;
     if constexpr (Shape == reduce) {
-        // The shuffles do not wait for the vote, and are wasted if lanes are missing.
-        uint present = hetero_ballot(item, all_lanes, true);
-        T total = x;
         HETERO_UNROLL(unroll) for (uint step = lane_count / 2; step; step /= 2)
             total = combine(total, shuffled<by_xor>(item, all_lanes, total, step));
-        if (__builtin_expect(present == all_lanes, 1)) return total;
-        total = identity;
-        HETERO_UNROLL(unroll 1) for (uint lane = 0; present; ++lane, present /= 2)
-            if (present & 1) total = combine(total, shuffled<from_lane>(item, all_lanes, x, lane));
-        return total;
     } else {
-        uint lane = hetero_lane(item);
         HETERO_UNROLL(unroll) for (uint step = 1; step < lane_count; step *= 2) {
-            T below = shuffled<upwards>(item, all_lanes, x, step);
-            if (lane >= step) x = combine(below, x);
+            T below = shuffled<upwards>(item, all_lanes, total, step);
+            if (lane >= step) total = combine(below, total);
         }
-        if constexpr (Shape == scan_inclusive) return x;
-        T below = shuffled<upwards>(item, all_lanes, x, 1);
-        return lane ? below : identity;
+        if constexpr (Shape == scan_exclusive) {
+            T below = shuffled<upwards>(item, all_lanes, total, 1);
+            total = lane ? below : identity;
+        }
     }
+    // A scan does not mind if the last lanes are missing.
+    if (__builtin_expect(Shape == reduce ? present == all_lanes : !(present & (present + 1)), 1))
+        return total;
+    total = identity;
+    uint stop = Shape == reduce ? lane_count : lane + (Shape == scan_inclusive);
+    HETERO_UNROLL(unroll 1) for (uint other = 0; present; ++other, present /= 2) {
+        if (present & 1) {
+            T theirs = shuffled<from_lane>(item, all_lanes, x, other);
+            if (other < stop) total = combine(total, theirs);
+        }
+    }
+    return total;
 }
 
 // One for each sub-group of the largest group. Each use ends with a barrier, which frees them.
@@ -71,8 +78,11 @@ HETERO_FUNCTION ulong *scratch() {
 template <fold Shape, class T, class Combine>
 HETERO_FUNCTION T work_group_fold(hetero_item &item, T x, T identity, Combine combine) {
     T *totals = (T *)scratch(), own = sub_group_fold<Shape>(item, x, identity, combine);
-    if (hetero_lane(item) == sub_group_size(item) - 1)
-        totals[sub_group_id(item)] = Shape == scan_exclusive ? combine(own, x) : own;
+    // Any work-items may have returned, even a whole sub-group.
+    bool is_last = hetero_ballot(item, all_lanes, true) >> hetero_lane(item) == 1;
+    for (uint i = 0; is_last && i < sub_group_count(item); ++i) totals[i] = identity;
+    item.barrier();
+    if (is_last) totals[sub_group_id(item)] = Shape == scan_exclusive ? combine(own, x) : own;
     item.barrier();
     uint count = Shape == reduce ? sub_group_count(item) : sub_group_id(item);
     T before = identity;

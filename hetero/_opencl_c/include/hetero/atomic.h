@@ -86,7 +86,7 @@ __HETERO_FUNCTION float hetero_atomic_add(volatile __local float *__address, flo
 #endif
 }
 
-#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_generic_address_space)
+#if __has_builtin(to_local)
 __HETERO_GENERIC(float, _add)
 __HETERO_GENERIC(float, _min)
 __HETERO_GENERIC(float, _max)
@@ -120,7 +120,7 @@ __HETERO_FUNCTION double hetero_atomic_add(volatile __local double *__address, d
 #endif
 }
 
-#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_generic_address_space)
+#if __has_builtin(to_local)
 __HETERO_GENERIC(double, _add)
 __HETERO_GENERIC(double, _min)
 __HETERO_GENERIC(double, _max)
