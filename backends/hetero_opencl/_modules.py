@@ -15,8 +15,8 @@ from hetero_opencl._platform import Device
 
 _NEEDS_REFUSED = "it uses data of a type that the device lacks"
 _OTHER_VARIABLES = (
-    "it would need another build of its program, with other global variables than the kernels that "
-    "have run: use the program on one device or slice only, or keep that state in an Array"
+    "it would need another build of its program, with other global variables than the build that "
+    "is in use: use the program on one device or slice only, or keep that state in an Array"
 )
 
 

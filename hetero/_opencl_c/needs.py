@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from hetero._opencl_c import images, internals, libclang
 from hetero._opencl_c.diagnostics import Message
@@ -13,6 +14,7 @@ from hetero._opencl_c.types import SAMPLER, Type, Types
 # Where a source can ask for double; a literal without a suffix is a float on such a device.
 _TYPED = (Kind.CAST, Kind.CALL, Kind.MEMBER, Kind.COMPOUND_LITERAL)
 _NAMED = (Kind.VARIABLE, Kind.PARAMETER, Kind.NAME)
+_PARTS = (Kind.PARENTHESES, Kind.MEMBER, Kind.SUBSCRIPT)
 _UNKNOWN_FUNCTION = re.compile(r"(?:identifier|function|call to) '(\w+)'")
 _ABOUT_HALF = re.compile(r"\bhalf\d*\b|cl_khr_fp16|'(HALF_\w+|M_\w+_H|(read|write)_imageh)'")
 _ABOUT_GENERIC = re.compile(r"'__private .*changes address space|'(__)?generic'")
@@ -52,10 +54,28 @@ class Needs:
         if kind.innermost.name == "double" and "fp64" in self._lacked:
             return lacking("double", "fp64")
         # Every compiler of OpenCL C 2.0 has these variables, but some lose what is stored in them.
-        is_stored = not kind.const or self._unit.version != 200
-        if "global_variables" in self._lacked and is_stored and is_global_variable(node, kind):
-            return lacking(f"the global variable {node.name}", "global_variables")
+        if "global_variables" in self._lacked and is_global_variable(node, kind):
+            variable = node.target if node.kind == Kind.NAME else node
+            if self._unit.version != 200 or (not kind.const and variable.identity in self._changed):
+                return lacking(f"the global variable {node.name}", "global_variables")
         return images.refusal(kind.innermost, self._unit.macros)
+
+    @cached_property
+    def _changed(self) -> set[int]:
+        """The variables that the program names anywhere but to read them."""
+        nodes = [node for each in self._unit.top_level for node in each.walk()]
+        loads = (node for node in nodes if internals.is_conversion(node) and not self._decays(node))
+        read = {self._whole(load.operands[-1]) for load in loads}
+        names = (node for node in nodes if node.kind == Kind.NAME)
+        return {name.target.identity for name in names if name not in read}
+
+    def _decays(self, node: Node) -> bool:
+        return internals.is_conversion(node) and self._types.of(node.operands[-1]).form == "array"
+
+    def _whole(self, part: Node) -> Node:
+        while part.kind in _PARTS or internals.is_swizzle(part) or self._decays(part):
+            part = part.operands[0]
+        return part
 
     def _computes_with_half(self, node: Node) -> bool:
         """Any device can point to a half, and the translation can copy one."""

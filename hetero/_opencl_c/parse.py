@@ -107,7 +107,7 @@ class Unit:
         headers: dict[str, str],
         own_names: Collection[str] = (),
     ) -> None:
-        """`own_names` are left for the program to define, though they are standard macros."""
+        """`own_names` are left for the program to define, though they are standard."""
         self.source, self.macros, self.version = source, macros, version_of(source)
         self.headers = {os.path.realpath(path): text for path, text in headers.items()}
         self.main_text = preamble(source) + source.text
@@ -186,4 +186,7 @@ def _predefined(macros: Mapping[str, str], version: int, own_names: Collection[s
         defined["__opencl_subgroup_builtins"] = "1"  # by which clang declares them
     lines = [f"#undef {name}" for name in (*_ALWAYS_PARSED, *_PARSED_IF_GENERIC)]
     lines += [f"#undef {name}\n#define {name} {value}" for name, value in defined.items()]
-    return "\n".join([*lines, _fixed_definitions(), *(f"#undef {name}" for name in own_names)])
+    lines.append(_fixed_definitions())
+    for name in own_names:  # a macro, or a function that clang would declare
+        lines.append(f"#undef {name}" if name.isupper() else f"#define {name} own_{name}")
+    return "\n".join(lines)

@@ -107,15 +107,16 @@ def _new_unit(source: Source, macros: dict[str, str], headers: Headers) -> Unit:
     for name, text in ((source.name, preamble(source) + source.text), *headers.texts.items()):
         depth.check_text(name, text)
     parse = partial(Unit, source, macros, dict(headers.texts))
-    unit = _with_constants_of_half(parse, _whole_text(source, headers))
+    unit = _with_names_of_half(parse, _whole_text(source, headers))
     depth.check_tree(unit)
     return unit
 
 
-def _with_constants_of_half(parse: Callable[[set[str]], Unit], text: str) -> Unit:
+def _with_names_of_half(parse: Callable[[set[str]], Unit], text: str) -> Unit:
     """Programs that are written for devices without cl_khr_fp16 define these names themselves."""
     names = set(_CONSTANT_OF_HALF.findall(text))
-    own = set() if "cl_khr_fp16" in text else names
+    own = set() if "cl_khr_fp16" in text else set(names)
+    names.update(re.findall(r"\bconvert_half\w*", text))
     unit = parse(own)
     for name in sorted(names - own):
         if complaints := len(messages(unit)):

@@ -70,14 +70,19 @@ class Builds:
         return instance
 
     def interface(self) -> Interface:
-        """The source as a device with every feature sees it."""
+        """The source as a device with every feature sees it, or if that fails, one with few."""
         if self._interface is None:
             _import_compiling()
             from hetero._programs.describing import describe
 
             with self._lock:
-                snapshot = self._completed(_opencl_c.MACROS)
-                self._interface, self._snapshot = describe(snapshot, None), snapshot
+                try:
+                    snapshot = self._completed(_opencl_c.MACROS)
+                    self._interface, self._snapshot = describe(snapshot, None), snapshot
+                except BuildError:
+                    if not (plain := self._without_features()):
+                        raise
+                    self._interface, self._snapshot = plain
             # What OpenCL C is warned of depends on a device's extensions, so that waits for one.
             if self.source.language != "opencl":
                 self._warn(self._interface)
@@ -86,14 +91,18 @@ class Builds:
     def signature(self, name: str) -> Signature | None:
         """A kernel may be there only for the devices that lack a feature."""
         found = self.interface().kernels.get(name)
-        if found is None and self.source.language == "opencl":
-            from hetero._programs.describing import describe_with
-
-            with suppress(BuildError):
-                found = describe_with(
-                    self._completed(PORTABLE_MACROS), PORTABLE_MACROS
-                ).kernels.get(name)
+        if found is None and (plain := self._without_features()):
+            return plain[0].kernels.get(name)
         return found
+
+    def _without_features(self) -> tuple[Interface, Snapshot] | None:
+        from hetero._programs.describing import describe_with
+
+        if self.source.language == "opencl":
+            with suppress(BuildError):
+                snapshot = self._completed(PORTABLE_MACROS)
+                return describe_with(snapshot, PORTABLE_MACROS), snapshot
+        return None
 
     def uses_global_variables(self, name: str) -> bool:
         """As far as is known without reading the source."""

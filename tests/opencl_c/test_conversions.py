@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from .support import DTYPES, FLOATS, edge_integers, evaluate, needs_types, same_bits
+from .support import DTYPES, FLOATS, edge_integers, evaluate, needs_types, program, same_bits
 
 COUNT = 512
 MODES = ("", "_rte", "_rtz", "_rtp", "_rtn")
@@ -128,3 +128,12 @@ def test_loading_every_half(queue):
     (got,) = evaluate(queue, source, [halves], "f4", 1, len(halves))
     with np.errstate(invalid="ignore"):
         assert same_bits(got, halves.astype("f4")).all()
+
+
+@pytest.mark.parametrize("size", [1, 64])
+@pytest.mark.parametrize("whole", ["(int)x[i]", "(long)x[i]", "convert_int_rte(x[i])"])
+def test_an_integer_has_no_negative_zero(queue, whole, size):
+    source = f"kernel void run(global float *x) {{ size_t i = get_global_id(0); x[i] = {whole}; }}"
+    x = queue.full(size, -0.25, "f4")
+    queue.launch(program(source).kernel("run"), x, size=size)
+    assert not x.numpy().view("u4").any()

@@ -129,3 +129,28 @@ def test_a_target_without_the_preludes_gets_refusals_and_not_broken_text():
         translation = translate_opencl_c(Source(text, options=("-cl-std=CL2.0",)), macros, target)
         refused = [name for name, kernel in translation.kernels.items() if kernel.refusal]
         assert refused == ["counts", "asks", "votes"]
+
+
+def test_a_mistake_behind_a_features_macro_spares_devices_without_it(queue):
+    program = hetero.Program("""
+        #ifdef cl_khr_subgroups
+        #include "absent.h"
+        #endif
+        kernel void one(global int *out) { *out = 1; }""")
+    kernel, out = program.kernel("one"), queue.zeros(1, "i4")
+    if "sub_group" in queue.device.aspects:
+        with pytest.raises(hetero.BuildError, match=r"absent\.h"):
+            queue.launch(kernel, out, size=1)
+    else:
+        queue.launch(kernel, out, size=1)
+        assert out.item() == 1
+
+
+def test_a_program_can_have_its_own_convert_half(queue):
+    if queue.device.backend == "opencl" and "fp16" in queue.device.aspects:
+        pytest.skip("the driver has that name")
+    program = hetero.Program("""
+        ushort convert_half(float x) { return 7; }
+        kernel void run(global ushort *out) { *out = convert_half(2.0f); }""")
+    queue.launch(program.kernel("run"), out := queue.zeros(1, "u2"), size=1)
+    assert out.item() == 7

@@ -257,3 +257,19 @@ def test_a_program_can_supply_later_built_ins_itself(queue):
     out = queue.zeros(1, "i4")
     queue.launch(hetero.Program(source).kernel("k"), out, size=1)
     assert out.item() == 1114
+
+
+def test_a_global_variable_that_is_only_read_needs_no_aspect(queue):
+    source = """
+        global int three = 3, table[2] = {10, 20}, changed;
+        constant struct { int a; } plain = {5};
+        kernel void read(global int *out) { *out = three + table[*out]; }
+        kernel void write(global int *out) { *out = ++changed; }
+        kernel void apart(global int *out) { *out = plain.a; }"""
+    built, out = program(source, "-cl-std=CL2.0"), queue.full(1, 1, "i4")
+    queue.launch(built.kernel("read"), out, size=1)
+    assert out.item() == 23
+    assert pickle.loads(pickle.dumps(built.kernel("apart"))).name == "apart"
+    if "global_variables" not in queue.device.aspects:
+        with pytest.raises(hetero.HeteroError, match="global variable changed"):
+            queue.launch(built.kernel("write"), out, size=1)

@@ -35,7 +35,7 @@ template <class To, bool Saturate, rounding Mode, class From> HETERO_FUNCTION To
         else return directed<To, Mode>(x);
     } else {
         if constexpr (is_float<From>) x = whole<Mode>(x);
-        return Saturate ? saturated<To>(x) : To(x);
+        return truncated(Saturate ? saturated<To>(x) : To(x));
     }
 }
 

@@ -27,6 +27,16 @@ template <class T> constexpr bool is_signed = T(-1) < T(0);
 template <class T> constexpr bool is_float = T(0.5) != T(0);
 template <class T> constexpr T lowest = is_signed<T> ? T(T(1) << (width<T> - 1)) : T(0);
 template <class T> constexpr T highest = T(~lowest<T>);
+
+// GCC 12 to 14 can make (float)(int)x into trunc(x), which is -0 for a small negative x.
+template <class T> HETERO_FUNCTION constexpr T truncated(T integer) {
+#if __GNUC__ >= 12 && !defined(__clang__) && !defined(__CUDACC__)
+    return __builtin_assoc_barrier(integer);
+#else
+    return integer;
+#endif
+}
+
 template <class T> constexpr int mantissa_bits = sizeof(T) == 4 ? 23 : 52;
 
 template <class To, class From> HETERO_FUNCTION To as(From x) { return __builtin_bit_cast(To, x); }

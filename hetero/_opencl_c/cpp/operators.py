@@ -30,7 +30,8 @@ def convert(output: Output, value: Value, to: Type) -> Value:
         return halves.rounded(output, value)
     if (source.form == "pointer") != (to.form == "pointer") and to.name != "bool":
         return Value(f"(({cpp_type})(ulong){value.text})", to)
-    return Value(output.cast(halves.widened(output, value).text, to), to)
+    text = output.cast(halves.widened(output, value).text, to)
+    return Value(f"truncated({text})" if source.is_float and to.is_signed else text, to)
 
 
 def promoted(kind: Type) -> Type:
