@@ -1,5 +1,6 @@
 """The conjugate gradients of the example, on 100,489 unknowns, beside CuPy's and SciPy's."""
 
+import inspect
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,7 +23,8 @@ def peer_for(device, matrix, b):
         return None, None
     on_gpu = optional("cupyx.scipy.sparse").csr_matrix(matrix)
     solve = optional("cupyx.scipy.sparse.linalg").cg
-    return "CuPy's cg", lambda: solve(on_gpu, cupy.asarray(b), rtol=TOLERANCE)[0].get()
+    goal = {"rtol" if "rtol" in inspect.signature(solve).parameters else "tol": TOLERANCE}
+    return "CuPy's cg", lambda: solve(on_gpu, cupy.asarray(b), **goal)[0].get()
 
 
 def row(device):
