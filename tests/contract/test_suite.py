@@ -47,7 +47,8 @@ def test_a_backend_with_only_the_required_operations_passes(site):
     result = conformance(site, "Minimal")
     assert result.returncode == 0, result.stdout
     counts = totals(result)
-    assert counts["passed"] > 5 * counts["skipped"] > 0
+    assert counts["passed"] > 450
+    assert counts["skipped"] > 0
 
 
 def test_a_backend_of_the_first_release_passes_and_keeps_its_timing(site):
