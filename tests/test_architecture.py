@@ -16,6 +16,7 @@ SOURCES = sorted(set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("conformance/_tes
 OTHERS_NAMES = {"_asdict", "_fields", "_replace", "_at_fork_reinit", "_exit", "_getframe"}
 
 HOT_MODULES = """
+    _algorithms.common.arrays _algorithms.common.operands _algorithms.transform
     _base.lock _base.raw_memory _driver.operation _driver.timeline
     _memory.addresses _memory.allocation _memory.array _memory.pool _memory.views _memory.window
     _launch.binding _launch.command _launch.extents _launch.grid _launch.packers
