@@ -24,13 +24,15 @@ def can_compile() -> bool:
     customize_compiler(compiler)
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder, "probe.c")
-        probe.write_text("#include <Python.h>\n")
+        # The OpenCL backend's waits use POSIX, so elsewhere all is left uncompiled.
+        probe.write_text("#include <Python.h>\n#include <sched.h>\n#include <sys/time.h>\n")
         try:
             compiler.compile([str(probe)], folder, include_dirs=[sysconfig.get_path("include")])
         except (CCompilerError, ExecError, PlatformError) as error:
             print(
                 "warning: hetero will be installed uncompiled, so launches will be slower: it "
-                f"needs a C compiler and Python's headers (apt install gcc python3-dev): {error}",
+                f"needs a C compiler, and Python's and POSIX's headers "
+                f"(apt install gcc python3-dev): {error}",
                 file=sys.stderr,
             )
             return False

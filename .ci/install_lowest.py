@@ -13,8 +13,9 @@ def run_module(*arguments: str | Path) -> None:
 
 settings = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
 requirements = [*settings["build-system"]["requires"], *settings["project"]["dependencies"]]
-for extra in settings["project"]["optional-dependencies"].values():
-    requirements += extra
+for name, extra in settings["project"]["optional-dependencies"].items():
+    if name != "intel":  # its driver would take the place of PoCL
+        requirements += extra
 run_module(
     "pip",
     "install",

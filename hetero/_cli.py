@@ -68,8 +68,10 @@ def _print_devices(options: argparse.Namespace) -> None:
             print(f"{'`' if last else '|'}-- {device.id}  {device.name}")
             for line in _device_details(device):
                 print(f"{' ' if last else '|'}     {line}")
+    working = {platform.backend for platform in get_platforms()}
     for name, reason, fix in get_unavailable_backends():
-        print(f"{name}: unavailable\n      why: {reason}")
+        state = "another platform was passed over" if name in working else "unavailable"
+        print(f"{name}: {state}\n      why: {reason}")
         if fix:
             print(f"      fix: {fix}")
     if not _is_compiled():

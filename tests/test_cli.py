@@ -16,7 +16,8 @@ def test_the_tree_shows_each_device_and_each_reason(capsys):
         assert f"-- {device.id}  {device.name}\n" in tree
         assert f"{device.compute_units} compute units" in tree
     for name, reason, _ in hetero.get_unavailable_backends():
-        assert f"{name}: unavailable\n      why: {reason}" in tree
+        assert f"\n      why: {reason}" in tree
+        assert (f"{name}: unavailable" in tree) == (not hetero.get_devices(name))
 
 
 def test_json_ids_find_the_devices_again(capsys):
@@ -40,3 +41,12 @@ def test_reprs_say_what_and_where(queue):
 def test_errors_cross_processes(error):
     copy = pickle.loads(pickle.dumps(error))
     assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
+
+
+def test_a_backend_with_a_working_platform_is_not_called_unavailable(capsys, monkeypatch):
+    name = hetero.select_device().backend
+    monkeypatch.setattr("hetero._cli.get_unavailable_backends", lambda: [(name, "too old", "")])
+    main(["devices"])
+    assert (
+        f"{name}: another platform was passed over\n      why: too old" in capsys.readouterr().out
+    )

@@ -3,10 +3,10 @@
 import pyopencl as cl
 
 from hetero.backend import BackendUnavailableError, DeviceInfo, PlatformInfo, opencl_c_aspects
-from hetero_opencl import _api, _images, _pocl
+from hetero_opencl import _api, _images, _intel, _pocl
 from hetero_opencl._platform import Device, Platform, svm_capabilities
 
-_INSTALL_A_DRIVER = "install one, such as PoCL: apt install pocl-opencl-icd"
+_INSTALL_A_DRIVER = f"install PoCL (apt install pocl-opencl-icd), or {_intel.HOW_TO_GET}"
 # Before OpenCL 3.0 none was optional, so a driver cannot be asked.
 _FEATURES_OF_2_0 = [
     f"__opencl_c_{name}"
@@ -19,7 +19,8 @@ _FEATURES_OF_2_0 = [
 
 def find_platforms() -> list[PlatformInfo | BackendUnavailableError]:
     try:
-        natives = cl.get_platforms()
+        with _intel.shown_to_the_loader():
+            natives = cl.get_platforms()
     except cl.Error as error:
         raise BackendUnavailableError(f"no driver was found ({error})", _INSTALL_A_DRIVER) from None
     found: list[PlatformInfo | BackendUnavailableError] = []

@@ -25,6 +25,7 @@ def totals(result):
         ("ShiftedArgument", "test_a_generated_kernel_receives_its_arguments"),
         ("ShortCopy", "test_a_copy_moves_exactly_its_bytes_in_each_direction"),
         ("ShortFill", "test_a_fill_writes_exactly_its_view"),
+        ("SharedLocals", "test_each_of_many_groups_has_its_own_local_variables"),
         ("EarlyEvent", "test_the_work_is_over_once_a_wait_returns"),
         ("IgnoredWait", "test_a_read_waits_for_a_write"),
         ("IgnoredOffset", "test_exactly_size_work_items_run"),
@@ -41,6 +42,12 @@ def test_a_planted_defect_fails_the_suite(site, defect, caught_by):
     assert totals(result)["failed"] == 1
     assert re.search(rf"FAILED .*{caught_by}", result.stdout)
     assert "AssertionError" in result.stdout
+
+
+def test_loops_that_are_cut_short_are_one_failure(site):
+    result = conformance(site, "ShortLoops", "-k", "long_loop or TestOrdering or TestEvents")
+    assert totals(result)["failed"] == 1, result.stdout
+    assert re.search("FAILED .*test_a_long_loop_runs_to_its_end", result.stdout)
 
 
 def test_a_backend_with_only_the_required_operations_passes(site):

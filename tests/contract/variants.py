@@ -77,6 +77,20 @@ class ShortFill(Sound):
         super().fill(queue, dst, pattern, max(nbytes - len(pattern), len(pattern)))
 
 
+class ShortLoops(Sound):
+    def compile(self, device, source):
+        text = source.text.replace("i < steps;", "i < min(steps, 65535u);")
+        return super().compile(device, dataclasses.replace(source, text=text))
+
+
+class SharedLocals(Sound):
+    """All groups have the same `tile`."""
+
+    def compile(self, device, source):
+        text = source.text.replace("__local uint tile[16];", "__global uint *tile = data;")
+        return super().compile(device, dataclasses.replace(source, text=text))
+
+
 class EarlyEvent(Sound):
     """Polling says done at once. Blocking waits are sound."""
 

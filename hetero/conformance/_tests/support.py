@@ -39,6 +39,13 @@ PROGRAM = hetero.Program("""
     __kernel void occupy(__global int *dst, uint steps) {
         dst[get_global_id(0)] = linger(steps);
     }
+
+    __kernel void iterate(__global uint *x, uint steps) {
+        uint value = *x;
+        for (uint i = 0; i < steps; i++)
+            value = value * 1664525u + 1u;
+        *x = value;
+    }
 """)
 
 # Bounds every busy kernel, even where a broken wait makes the device look infinitely fast.
@@ -113,7 +120,18 @@ def measure_steps_per_second(queue, enqueue, limit):
 
 
 @functools.cache
+def finishes_long_loops(root):
+    """Some drivers end a loop after 65,535 passes, and say nothing."""
+    queue, steps, factor = hetero.Queue(root), 200_003, 1664525
+    cell = queue.zeros(1, "u4")
+    queue.launch(kernel("iterate"), cell, steps, size=1)
+    return cell.item() == (pow(factor, steps, (factor - 1) << 32) - 1) // (factor - 1)
+
+
+@functools.cache
 def steps_per_second(root):
+    if not finishes_long_loops(root):
+        pytest.skip("the device cannot be kept busy: see test_a_long_loop_runs_to_its_end")
     queue = hetero.Queue(root)
     cell = queue.zeros(1, "i4")
 

@@ -7,7 +7,7 @@ import pytest
 
 import hetero
 
-from .support import assert_equal
+from .support import assert_equal, finishes_long_loops
 
 PROGRAM = hetero.Program("""
     size_t position(uint d) { return get_global_id(d) - get_global_offset(d); }
@@ -51,6 +51,19 @@ PROGRAM = hetero.Program("""
             scratch[i] += before;
         }
         data[get_global_id(0)] = scratch[i];
+    }
+
+    // The rounds give groups that run at once time to meet in `tile`, if they wrongly share it.
+    __kernel void rotate_tile(__global uint *data, int rounds) {
+        __local uint tile[16];
+        uint own = data[get_global_id(0)];
+        for (int round = 0; round < rounds; round++) {
+            tile[get_local_id(0)] = own;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            own = tile[(get_local_id(0) + 1) % 16];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        data[get_global_id(0)] = own;
     }
 
     __kernel __attribute__((reqd_work_group_size(16, 1, 1)))
@@ -127,6 +140,17 @@ def test_barriers_order_a_groups_local_memory(queue, wanted):
     data = queue.to_device(values)
     queue.launch(scan, data, hetero.Local(group), size=values.size, group=group)
     assert_equal(data, values.cumsum(axis=1))
+
+
+def test_each_of_many_groups_has_its_own_local_variables(queue):
+    host = np.arange(8192 * 16, dtype="u4").reshape(-1, 16)
+    data = queue.to_device(host)[1:]  # a view, which a backend may have to pass another way
+    queue.launch(PROGRAM.kernel("rotate_tile"), data, 99, size=data.size, group=16)
+    assert_equal(data, np.roll(host[1:], -99, axis=1))
+
+
+def test_a_long_loop_runs_to_its_end(root):
+    assert finishes_long_loops(root), "a loop of 200,003 passes gave the wrong value"
 
 
 def test_atomics_count_every_work_item_in_the_required_group(queue):

@@ -1,6 +1,7 @@
 """Drivers that are missing, broken, or see the source differently."""
 
 import json
+from importlib import metadata
 
 import pytest
 
@@ -117,3 +118,16 @@ def test_large_private_arrays_do_not_overflow_the_drivers_stacks(run_python, poc
     """
     result = run_python(script, HETERO_DEVICE=pocl.id)
     assert result.returncode == 0, result.stderr
+
+
+def test_the_extra_intel_is_found_with_no_variable(run_python, monkeypatch):
+    if not any(each.name == "intel-opencl-rt" for each in metadata.distributions()):
+        pytest.skip("needs the extra `intel`")
+    code = """
+        import os, hetero
+        print(hetero.select_device("opencl:cpu").platform.name, os.getenv("OCL_ICD_FILENAMES"))
+    """
+    for name in ("OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"):
+        monkeypatch.delenv(name, raising=False)
+    result = run_python(code)
+    assert result.stdout == "Intel(R) OpenCL None\n", result.stderr
