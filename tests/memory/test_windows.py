@@ -40,7 +40,7 @@ def test_indexing_twice_and_writing_agree_with_numpy(device, data, shape, dtype)
     assert type(part) is (hetero.Array if expected.flags.c_contiguous else hetero.Window)
     assert (part.shape, part.size, part.nbytes) == (expected.shape, expected.size, expected.nbytes)
     np.testing.assert_array_equal(queue.to_device(part).numpy(), expected)
-    expected += 1
+    expected += expected.dtype.type(1)
     queue.copy(part, expected)
     np.testing.assert_array_equal(array.numpy(), whole)
 
