@@ -79,8 +79,8 @@ class Builds:
                 try:
                     snapshot = self._completed(_opencl_c.MACROS)
                     self._interface, self._snapshot = describe(snapshot, None), snapshot
-                except BuildError:
-                    if not (plain := self._without_features()):
+                except BuildError as error:  # with no log, it is past a limit on any device
+                    if not (error.log and (plain := self._without_features())):
                         raise
                     self._interface, self._snapshot = plain
             # What OpenCL C is warned of depends on a device's extensions, so that waits for one.
