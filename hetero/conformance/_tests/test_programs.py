@@ -36,7 +36,7 @@ CONFIGURED = """
 
 
 def test_a_program_lists_its_kernels_and_their_parameters(device):
-    assert list(PROGRAM.kernel_names) == ["add", "late_add", "occupy"]
+    assert list(PROGRAM.kernel_names) == ["add", "late_add", "occupy", "iterate"]
     PROGRAM.build(device)
     add = PROGRAM.kernel("add")
     assert add.name == "add"
