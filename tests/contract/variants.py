@@ -77,18 +77,20 @@ class ShortFill(Sound):
         super().fill(queue, dst, pattern, max(nbytes - len(pattern), len(pattern)))
 
 
-class ShortLoops(Sound):
-    def compile(self, device, source):
-        text = source.text.replace("i < steps;", "i < min(steps, 65535u);")
-        return super().compile(device, dataclasses.replace(source, text=text))
+class Miscompiling(Sound):
+    """It compiles in `load`, so that the kernel cache, which all variants share, stays sound."""
+
+    def load(self, device, source, binary):
+        changed = dataclasses.replace(source, text=source.text.replace(*self.change))
+        return super().load(device, changed, self.compile(device, changed))
 
 
-class SharedLocals(Sound):
-    """All groups have the same `tile`."""
+class ShortLoops(Miscompiling):
+    change = "i < steps;", "i < min(steps, 65535u);"
 
-    def compile(self, device, source):
-        text = source.text.replace("__local uint tile[16];", "__global uint *tile = data;")
-        return super().compile(device, dataclasses.replace(source, text=text))
+
+class SharedLocals(Miscompiling):
+    change = "__local uint tile[16];", "__global uint *tile = data;"
 
 
 class EarlyEvent(Sound):
