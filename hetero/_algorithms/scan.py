@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from hetero import Array, Device, InvalidValueError, Queue
+from hetero import Array, Device, Queue
 from hetero._algorithms.common import arrays
 from hetero._algorithms.common.arrays import View
 from hetero._algorithms.common.combiner import PLAIN_OPS, Combiner, Op, check_op
 from hetero._algorithms.common.elements import literal
 from hetero._algorithms.common.policy import Policy, fold_width, policy_for
 from hetero._algorithms.common.programs import KEPT_PLANS, build
-from hetero._base.checks import brief
+from hetero._base.checks import check_flag
 
 _SERIAL_TILE = 1 << 16
 _ROWS = 4
@@ -28,8 +28,7 @@ def scan(
     arrays.check_queue(queue)
     arrays.check_view(array, "array")
     check_op(op, PLAIN_OPS)
-    if not isinstance(exclusive, bool | np.bool_):
-        raise InvalidValueError(f"exclusive is True or False, not {brief(exclusive)}")
+    check_flag(exclusive, "exclusive")
     dtype, size = array.dtype, array.size
     can_wrap = op == "sum" and dtype.kind in "iu" and dtype.itemsize < 8
     wraps = can_wrap and isinstance(out, View) and out.dtype == dtype

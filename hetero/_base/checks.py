@@ -113,6 +113,11 @@ def has_masked_elements(data: Any) -> bool:
     return bool(np.ascontiguousarray(np.ma.getmask(data)).view(np.bool_).any())
 
 
+def check_flag(value: object, name: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InvalidValueError(f"{name} is True or False, not {brief(value)}")
+
+
 def check_type(value: object, expected: type, what: str) -> None:
     if not isinstance(value, expected):
         raise InvalidValueError(f"{what} must be a hetero.{expected.__name__}, not {brief(value)}")

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from hetero._base.checks import brief
+from hetero._base.checks import brief, check_flag
 from hetero._base.errors import InvalidValueError
 from hetero._base.pickling import Reduced, reduced, restores
 from hetero._contract.records import ImageLayout
@@ -30,9 +28,7 @@ class Sampler:
         addressing: str = "clamp_to_edge",
         filter: str = "nearest",
     ) -> None:
-        if not isinstance(normalized_coords, bool | np.bool_):
-            given = brief(normalized_coords)
-            raise InvalidValueError(f"normalized_coords is True or False, not {given}")
+        check_flag(normalized_coords, "normalized_coords")
         for name, word, words in (
             ("addressing", addressing, _ADDRESSING),
             ("filter", filter, _FILTERS),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hetero._base.checks import as_dtype, as_integer, as_layout, brief
+from hetero._base.checks import as_dtype, as_integer, as_layout, brief, check_flag
 from hetero._base.errors import FeatureNotSupportedError, InvalidValueError
 from hetero._base.pickling import Reduced, reduced
 from hetero._contract.records import CHANNEL_TYPES, ImageLayout
@@ -118,9 +118,8 @@ def image_layout(
     """Checks what a user asks for."""
     if "image" not in hardware.aspects:
         raise FeatureNotSupportedError(f"{hardware.device_id} lacks the aspect image")
-    for name, flag in (("normalized", normalized), ("layered", layered)):
-        if not isinstance(flag, bool | np.bool_):
-            raise InvalidValueError(f"{name} is True or False, not {brief(flag)}")
+    check_flag(normalized, "normalized")
+    check_flag(layered, "layered")
     channels, channel = as_integer(channels, "channels"), _channel_dtype(dtype, bool(normalized))
     extents = _without_channels(as_layout(shape, channel)[0], channels)
     if len(extents) not in ((2, 3) if layered else (1, 2, 3)) or 0 in extents:

@@ -99,9 +99,6 @@ class Window:
     def __eq__(self, other: object) -> Any:
         return values.refuse_comparison(self, other)
 
-    def __ne__(self, other: object) -> Any:
-        return values.refuse_comparison(self, other)
-
     def __hash__(self) -> int:
         return object.__hash__(self)
 

@@ -58,10 +58,11 @@ def can_use(queue: Submitter, region: Region) -> bool:
     return not allocation.device_only and allocation.hardware.driver is queue.hardware.driver
 
 
-def check_writable(dst: object) -> None:
+def check_writable(dst: object, name: str = "") -> None:
     array = span_of(dst).owner if isinstance(dst, Window) else dst
     if isinstance(array, Array) and is_read_only(array):
-        raise InvalidValueError(f"the destination {dst!r} is read-only")
+        name = name or f"the destination {dst!r}"
+        raise InvalidValueError(f"{name} is read-only")
 
 
 def shapes_clash(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

@@ -8,7 +8,7 @@ from hetero._algorithms.common.arrays import View
 from hetero._algorithms.common.core import check_writable
 from hetero._algorithms.common.elements import unsigned
 from hetero._algorithms.sort.passes import Pair, Passes, gather
-from hetero._base.checks import brief
+from hetero._base.checks import check_flag
 
 
 def sort(queue: Queue, keys: View, values: View | None = None, *, descending: bool = False) -> None:
@@ -56,8 +56,7 @@ def _check(queue: Queue, keys: View, descending: bool) -> None:
         raise InvalidValueError(
             f"keys must have one axis, not the shape {keys.shape}: to sort all, use reshape(-1)"
         )
-    if not isinstance(descending, bool | np.bool_):
-        raise InvalidValueError(f"descending is True or False, not {brief(descending)}")
+    check_flag(descending, "descending")
 
 
 def _sort_in_place(queue: Queue, keys: Array, values: Array | None, descending: bool) -> None:
