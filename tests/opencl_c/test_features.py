@@ -133,7 +133,7 @@ def test_a_target_without_the_preludes_gets_refusals_and_not_broken_text():
 
 def test_a_mistake_behind_a_features_macro_spares_devices_without_it(queue):
     program = hetero.Program("""
-        #ifdef cl_khr_subgroups
+        #if defined(cl_khr_subgroups) || defined(__opencl_c_subgroups)
         #include "absent.h"
         #endif
         kernel void one(global int *out) { *out = 1; }""")
