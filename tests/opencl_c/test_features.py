@@ -132,11 +132,12 @@ def test_a_target_without_the_preludes_gets_refusals_and_not_broken_text():
 
 
 def test_a_mistake_behind_a_features_macro_spares_devices_without_it(queue):
-    program = hetero.Program("""
+    source = """
         #if defined(cl_khr_subgroups) || defined(__opencl_c_subgroups)
         #include "absent.h"
         #endif
-        kernel void one(global int *out) { *out = 1; }""")
+        kernel void one(global int *out) { *out = 1; }"""
+    program = hetero.Program(source, options="-cl-std=CL3.0")  # only then has Intel's a macro
     kernel, out = program.kernel("one"), queue.zeros(1, "i4")
     if "sub_group" in queue.device.aspects:
         with pytest.raises(hetero.BuildError, match=r"absent\.h"):
