@@ -1,4 +1,4 @@
-"""hetero's OpenCL backend, on PyOpenCL and shared virtual memory."""
+"""hetero's OpenCL backend, on PyOpenCL."""
 
 from hetero.backend import Backend, BackendUnavailableError, hookimpl
 

@@ -33,14 +33,12 @@ def _element_or_value(parameter: Parameter) -> CType | None:
     return parameter.type.pointee if isinstance(parameter.type, PointerType) else parameter.type
 
 
-def compare(native: cl.Kernel, signature: Signature) -> None:
-    """Sets arguments, so no launch may be using the kernel."""
+def compare(native: cl.Kernel, signature: Signature, added: int) -> None:
+    """`added` counts the rewriter's parameters. No launch may be using the kernel."""
     mismatch = f"kernel {signature.name!r} has a signature mismatch: the driver"
-    count = native.num_args
-    if count > len(signature.parameters) and _is_added(native, count - 1):
-        count -= 1
-    if count != len(signature.parameters):
-        raise BuildError(f"{mismatch} sees {count} parameters")
+    if native.num_args != len(signature.parameters) + added:
+        ours = f", and should see {added} that hetero adds" if added else ""
+        raise BuildError(f"{mismatch} sees {native.num_args} parameters{ours}")
     for index, parameter in enumerate(signature.parameters):
         size = parameter.type.size
         by_value = not isinstance(parameter.type, PointerType | ImageType | SamplerType)
@@ -53,14 +51,6 @@ def compare(native: cl.Kernel, signature: Signature) -> None:
         expected = _built_in_name(parameter)
         if expected and _BUILT_IN_TYPE.fullmatch(reported) and reported != expected:
             raise BuildError(f"{mismatch} sees {parameter.name!r} as {reported}, not {expected}")
-
-
-def _is_added(native: cl.Kernel, index: int) -> bool:
-    """Whether a parameter is the rewriter's."""
-    try:
-        return bool(native.get_arg_info(index, cl.kernel_arg_info.NAME).startswith("__hetero_"))
-    except cl.Error:
-        return False
 
 
 def _built_in_name(parameter: Parameter) -> str | None:

@@ -19,11 +19,10 @@ from hetero.backend import (
     Signature,
     Source,
 )
-from hetero_opencl import _api, _discovery, _kernels, _launchers, _modules, _native, _pocl
+from hetero_opencl import _api, _discovery, _kernels, _launchers, _modules, _native, _pocl, _symbols
 from hetero_opencl._api import check, keep, translated
 from hetero_opencl._images import Image
-from hetero_opencl._memory import Memory
-from hetero_opencl._platform import Device
+from hetero_opencl._platform import Device, Queue
 from hetero_opencl._pocl_images import PlainImage, Triple
 from hetero_opencl._signals import interrupts_kept
 
@@ -43,8 +42,7 @@ class OpenCLBackend(Backend):
 
     def __init__(self) -> None:
         self._macros: dict[Device, Mapping[str, str]] = {}
-        self._queues: dict[int, tuple[cl.CommandQueue, Device]] = keep({})
-        self._memory = Memory()
+        self._queues: dict[int, Queue] = keep({})
 
     def platforms(self) -> Sequence[PlatformInfo | BackendUnavailableError]:
         with _pocl.roomy_stacks(), interrupts_kept():
@@ -59,16 +57,16 @@ class OpenCLBackend(Backend):
             return _discovery.make_slice(root, start, count)
 
     def allocate(self, device: Device, nbytes: int, kind: str) -> int:
-        return self._memory.allocate(device, nbytes, kind)
+        return device.platform.memory.allocate(device, nbytes, kind)
 
     def free(self, device: Device, address: int, kind: str) -> None:
-        self._memory.free(address)
+        device.platform.memory.free(address)
 
     def create_queue(self, device: Device) -> int:
         with translated():
             timed = cl.command_queue_properties.PROFILING_ENABLE
             native = cl.CommandQueue(device.context, device.native, timed)
-        self._queues[native.int_ptr] = (native, device)
+        self._queues[native.int_ptr] = Queue(native.int_ptr, native, device)
         return int(native.int_ptr)
 
     def native_handle(self, queue: int) -> int:
@@ -76,8 +74,10 @@ class OpenCLBackend(Backend):
 
     def release(self, handle: Handle) -> None:
         if isinstance(handle, int):
-            if copies := self._queues[handle][1].platform.copies:
-                copies.forget(handle)
+            platform = self._queues[handle].device.platform
+            platform.memory.forget(handle)
+            if platform.copies:
+                platform.copies.forget(handle)
             del self._queues[handle]
         else:
             del _api.alive[id(handle)]
@@ -85,41 +85,36 @@ class OpenCLBackend(Backend):
                 handle.destroy()
 
     def copy(self, queue: int, dst: int, src: int, nbytes: int) -> None:
-        check(_api.svm_copy(queue, False, dst, src, nbytes, 0, None, None), "clEnqueueSVMMemcpy")
-        self._start(queue)
+        own = self._queues[queue]
+        own.device.platform.memory.copy(own, dst, src, nbytes)
+        _start(own)
 
     def fill(self, queue: int, dst: int, pattern: bytes, nbytes: int) -> None:
+        own = self._queues[queue]
         for start in range(0, nbytes, _MAX_FILL_BYTES):
             count = min(nbytes - start, _MAX_FILL_BYTES)
-            status = _api.svm_fill(queue, dst + start, pattern, len(pattern), count, 0, None, None)
-            check(status, "clEnqueueSVMMemFill")
-        self._start(queue)
+            own.device.platform.memory.fill(own, dst + start, pattern, count)
+        _start(own)
 
     def create_image(self, device: Device, layout: ImageLayout) -> ImageInfo:
         with translated():
-            image = keep(
-                (PlainImage if device.is_pocl_cpu else Image)(device, layout, self._memory)
-            )
+            image = keep((PlainImage if device.is_pocl_cpu else Image)(device, layout))
         return ImageInfo(image, image.argument)
 
     def write_image(
         self, queue: int, image: Image | PlainImage, origin: Triple, size: Triple, src: int
     ) -> None:
-        image.copy(queue, self._queues[queue][1], origin, size, src, writes=True)
-        self._start(queue)
+        image.copy(self._queues[queue], origin, size, src, writes=True)
+        _start(self._queues[queue])
 
     def read_image(
         self, queue: int, image: Image | PlainImage, origin: Triple, size: Triple, dst: int
     ) -> None:
-        image.copy(queue, self._queues[queue][1], origin, size, dst, writes=False)
-        self._start(queue)
-
-    def _start(self, queue: int) -> None:
-        if self._queues[queue][1].needs_flush:
-            check(_api.flush(queue), "clFlush")
+        image.copy(self._queues[queue], origin, size, dst, writes=False)
+        _start(self._queues[queue])
 
     def record(self, queue: int, timed: bool) -> Handle:
-        native, device = self._queues[queue]
+        _, native, device = self._queues[queue]
         try:
             event = cl.enqueue_marker(native)
             native.flush()
@@ -131,7 +126,8 @@ class OpenCLBackend(Backend):
         return _api.is_complete(event.native.int_ptr) and self._check_first_launches(event.device)
 
     def drain(self, queue: int) -> bool:
-        return _native.drain(queue) and self._check_first_launches(self._queues[queue][1])
+        is_empty = _symbols.ARE_USED and _native.drain(queue)
+        return is_empty and self._check_first_launches(self._queues[queue].device)
 
     def _check_first_launches(self, device: Device) -> bool:
         if device.first_launches.pending:
@@ -139,22 +135,11 @@ class OpenCLBackend(Backend):
         return True
 
     def wait_for(self, queue: int, event: _Event) -> None:
-        native, device = self._queues[queue]
+        _, native, device = self._queues[queue]
         with translated():
             awaited = event.native
-            if (
-                event.device.context is not device.context
-            ):  # a queue can wait only within its context
-                awaited = cl.UserEvent(device.context)
-                _api.retain_event(awaited.int_ptr)
-                complete, callback = (
-                    cl.command_execution_status.COMPLETE,
-                    _native.completion_callback(),
-                )
-                status = _api.set_event_callback(
-                    event.native.int_ptr, complete, callback, awaited.int_ptr
-                )
-                check(status, "clSetEventCallback")
+            if event.device.context is not device.context:  # a queue waits only within its own
+                awaited = _twin_in(device.context, awaited)
             cl.enqueue_barrier(native, wait_for=[awaited])
 
     def elapsed(self, earlier: _Event, later: _Event) -> float:
@@ -174,7 +159,7 @@ class OpenCLBackend(Backend):
             return _kernels.load_kernel(device, module, signature)
 
     def launcher(self, kernel: _kernels.Kernel, grid: Grid) -> Launcher:
-        return _launchers.make_launcher(kernel, grid, self._memory)
+        return _launchers.make_launcher(kernel, grid)
 
     def can_exit(self, device: Device) -> bool:
         """PoCL compiles for a shape's first launch, and calls that running only afterwards."""
@@ -185,3 +170,20 @@ class OpenCLBackend(Backend):
             reason = "on two cores, Intel's driver runs one kernel at a time"
             return {"test_independent_work_on_sibling_slices_overlaps": reason}
         return {}
+
+
+def _start(queue: Queue) -> None:
+    if queue.device.needs_flush:
+        check(_api.flush(queue.handle), "clFlush")
+
+
+def _twin_in(context: cl.Context, event: cl.Event) -> cl.UserEvent:
+    twin, complete = cl.UserEvent(context), cl.command_execution_status.COMPLETE
+    if _symbols.ARE_USED:
+        _symbols.retain_event(twin.int_ptr)
+        callback = _native.completion_callback()
+        status = _symbols.set_event_callback(event.int_ptr, complete, callback, twin.int_ptr)
+        check(status, "clSetEventCallback")
+    else:
+        event.set_callback(complete, twin.set_status)  # which starts a thread each time
+    return twin

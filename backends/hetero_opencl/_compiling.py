@@ -63,6 +63,7 @@ def prepare(
         share_locals=device.is_pocl,
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,
+        offset_pointers=not device.platform.has_svm,
         # PoCL counts a failed build's errors on the terminal, so it is not given what it may lack.
         portable_only=device.is_pocl,
         only=only,

@@ -1,6 +1,5 @@
 """The driver's images and samplers."""
 
-import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache, partial
@@ -17,9 +16,9 @@ from hetero.backend import (
     SamplerType,
     Signature,
 )
-from hetero_opencl import _api, _pocl_images
-from hetero_opencl._memory import Memory
-from hetero_opencl._platform import Device
+from hetero_opencl import _api, _pocl_images, _symbols
+from hetero_opencl._memory import host_bytes
+from hetero_opencl._platform import Device, Queue
 from hetero_opencl._pocl_images import Triple
 
 _Finder = Callable[[Device, int], int]
@@ -46,16 +45,22 @@ def largest_sizes(device: cl.Device) -> dict[str, Triple]:
     }
 
 
+class _AnyImage(cl.Image):  # type: ignore[misc]
+    type = cl.mem_object_type.IMAGE2D  # `enqueue_copy` would turn away those of one dimension
+
+
 class Image:
     """A block names it by its id, since a slice with a context of its own needs its own object.
 
     Such objects then stand on the same memory of the host.
     """
 
-    def __init__(self, root: Device, layout: ImageLayout, memory: Memory) -> None:
-        self._layout, self._memory = layout, memory
+    def __init__(self, root: Device, layout: ImageLayout) -> None:
+        self._layout, self._memory = layout, root.platform.memory
         self._natives: dict[int, cl.Image] = {}
-        self._address = memory.allocate(root, layout.nbytes, "device") if root.is_intel_cpu else 0
+        self._address = self._on_host = 0
+        if root.is_cpu and root.can_be_sliced:
+            self._address, self._on_host = self._memory.allocate_on_host(root, layout.nbytes)
         try:
             self.native_on(root)
         except BaseException:
@@ -64,46 +69,41 @@ class Image:
         self.argument = _WORD.pack(id(self))
         _images[id(self)] = self
 
-    def native_on(self, device: Device) -> int:
+    def native_on(self, device: Device) -> cl.Image:
         key = device.context.int_ptr
         if key not in self._natives:
             self._natives[key] = self._create(device)
-        return int(self._natives[key].int_ptr)
+        return self._natives[key]
 
     def _create(self, device: Device) -> cl.Image:
         layout, flags = self._layout, cl.mem_flags.READ_WRITE
         kind = getattr(cl.mem_object_type, layout.type_name.removesuffix("_t").upper())
-        extents = (*layout.size[: layout.dimensions], 0, 0)[:3]
-        layers = layout.size[layout.dimensions] if layout.layered else 0
-        description = _api.ImageDescription(kind, *extents, layers)
         wanted = (_ORDERS[layout.channels], layout.channel_type)
         if wanted not in _formats(device.context, kind):
             raise FeatureNotSupportedError(
                 f"this driver has no {layout.type_name} with {layout.channels} channels of "
                 f"{'normalized ' * layout.normalized}{layout.dtype}"
             )
-        flags |= cl.mem_flags.USE_HOST_PTR if self._address else 0
-        status, format = ctypes.c_int(), (ctypes.c_uint * 2)(*wanted)
-        places = (format, ctypes.byref(description), self._address, ctypes.byref(status))
-        handle = _api.create_image(device.context.int_ptr, flags, *places)
-        _api.check(status.value, "clCreateImage")
-        return cl.Image.from_int_ptr(handle, retain=False)
+        description = cl.ImageDescriptor()
+        description.image_type, description.shape = kind, layout.size[: layout.dimensions]
+        description.array_size = layout.size[layout.dimensions] if layout.layered else 0
+        texels = host_bytes(self._on_host, layout.nbytes) if self._on_host else None
+        flags |= cl.mem_flags.USE_HOST_PTR if self._on_host else 0
+        with _api.translated():
+            return _AnyImage(device.context, flags, cl.ImageFormat(*wanted), description, texels)
 
-    def copy(
-        self, queue: int, device: Device, origin: Triple, size: Triple, address: int, writes: bool
-    ) -> None:
-        image, events = self.native_on(device), (0, None, None)
-        box = ((ctypes.c_size_t * 3)(*origin), (ctypes.c_size_t * 3)(*size))
+    def copy(self, queue: Queue, origin: Triple, size: Triple, address: int, writes: bool) -> None:
+        device, image = queue.device, self.native_on(queue.device)
         if device.is_cpu and device.platform.is_fine_grained:  # any address is the host's
-            transfer = _api.write_image if writes else _api.read_image
-            status = transfer(queue, image, False, *box, 0, 0, address, *events)
-        else:
-            buffer, offset = self._memory.buffer_at(address)
-            if writes:
-                status = _api.buffer_to_image(queue, buffer, image, offset, *box, *events)
-            else:
-                status = _api.image_to_buffer(queue, image, buffer, *box, offset, *events)
-        _api.check(status, "a copy of an image")
+            transfer = _symbols.write_image if writes else _symbols.read_image
+            box = (_symbols.Triple(*origin), _symbols.Triple(*size), 0, 0)
+            status = transfer(queue.handle, image.int_ptr, False, *box, address, 0, None, None)
+            _api.check(status, "a copy of an image")
+            return
+        with _api.translated():
+            buffer, offset = self._memory.buffer_at(device, address)
+            dst, src = (image, buffer) if writes else (buffer, image)
+            cl.enqueue_copy(queue.native, dst, src, offset=offset, origin=origin, region=size)
 
     def destroy(self) -> None:
         self._natives.clear()
@@ -127,7 +127,7 @@ def _sampler_on(device: Device, bits: int) -> int:
 
 
 def _image_on(device: Device, key: int) -> int:
-    return _images[key].native_on(device)
+    return int(_images[key].native_on(device).int_ptr)
 
 
 def takes_images(signature: Signature) -> bool:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
 
-HOW_TO_GET = "on x86-64, hetero's extra `intel`, which needs no toolchain"
-
 _LIBRARY = "libintelocl.so"
 _ADDED, _LISTED = "OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"
 

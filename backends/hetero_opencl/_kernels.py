@@ -6,21 +6,14 @@ from typing import Any
 
 import pyopencl as cl
 
-from hetero.backend import HeteroError, KernelInfo, PointerType, RewrittenKernel, Signature
-from hetero_opencl import (
-    _agreement,
-    _api,
-    _images,
-    _memory,
-    _native,
-    _pocl,
-    _preludes,
-)
+from hetero.backend import HeteroError, KernelInfo, RewrittenKernel, Signature
+from hetero_opencl import _agreement, _api, _arguments, _constants, _pocl, _preludes
 from hetero_opencl._modules import Entry, Module
 from hetero_opencl._platform import Device
 from hetero_opencl._pocl_cache import Binaries, Cache, cache_of
 from hetero_opencl._pocl_generic import Generic, Library, NoGenericError, generic_of
 from hetero_opencl._ranges import Range
+from hetero_opencl._svm import follows_pointers
 
 _MAX_EXACT_BINARIES = 2  # enough for any one size, which has a body and a tail
 
@@ -42,6 +35,8 @@ class Kernel:
     module: Module
     signature: Signature
     arguments: list[tuple[int, int, int]] = field(default_factory=list)
+    constants: frozenset[int] = frozenset()
+    """The places in a block of the pointers that `_constants` looks after."""
     is_told_of_memory: bool = False
     """Whether the driver must hear of the allocations that it could reach through its arguments."""
     identity: str = ""
@@ -118,12 +113,14 @@ class Kernel:
 
 def load_kernel(device: Device, module: Module, signature: Signature) -> KernelInfo:
     kernel = Kernel(device, module, signature, identity=f"{signature.name} {signature.layout}")
-    kernel.is_told_of_memory = not device.reaches_all_memory and _memory.follows_pointers(signature)
-    native = kernel.variant().entry.native
-    for parameter, (offset, _) in zip(signature.parameters, signature.layout, strict=True):
-        kind = _native.POINTER if isinstance(parameter.type, PointerType) else _native.VALUE
-        size = _images.argument_size(device, parameter.type)
-        kernel.arguments.append((_native.LOCAL if parameter.is_local else kind, offset, size))
-    static = native.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device.built_for)
-    _agreement.compare(native, signature)
-    return KernelInfo(kernel, kernel.variant().max_group_size, static)
+    kernel.arguments = _arguments.for_driver(device, signature)
+    if device.platform.has_svm:
+        kernel.is_told_of_memory = not device.reaches_all_memory and follows_pointers(signature)
+    else:
+        kernel.constants = _constants.places_in(device, signature)
+    entry, query = kernel.variant().entry, cl.kernel_work_group_info.LOCAL_MEM_SIZE
+    static = entry.native.get_work_group_info(query, device.built_for)
+    added = len(kernel.arguments) - len(signature.parameters) + bool(entry.local_bytes)
+    _agreement.compare(entry.native, signature, added)
+    most = kernel.variant().max_group_size
+    return KernelInfo(kernel, most, static, wants_pointers=bool(kernel.constants))

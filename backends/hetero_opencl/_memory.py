@@ -1,139 +1,46 @@
-"""Allocates shared virtual memory, and tells kernels of the allocations that they may reach."""
+"""What a way of keeping memory does. `_svm` and `_buffers` are the two."""
 
 import ctypes
-import threading
-from collections.abc import Callable
-from typing import NamedTuple
+from abc import ABC, abstractmethod
 
 import pyopencl as cl
 
-from hetero.backend import (
-    ArrayType,
-    CType,
-    Launcher,
-    OpaqueType,
-    OutOfMemoryError,
-    PointerType,
-    ScalarType,
-    Signature,
-    StructType,
-    VectorType,
-)
-from hetero_opencl import _api
-from hetero_opencl._platform import Device
-
-_ALIGNMENT = 256
-_SVM_POINTERS = 0x11B6  # CL_KERNEL_EXEC_INFO_SVM_PTRS
-
-KernelFor = Callable[[tuple[int, ...]], int]
+from hetero_opencl._platform import Device, Queue
 
 
-class _Allocation(NamedTuple):
-    start: int
-    nbytes: int
-    device: Device
-    kind: str
+class Memory(ABC):
+    """That of one platform."""
+
+    has_real_addresses = True
+
+    @abstractmethod
+    def allocate(self, device: Device, nbytes: int, kind: str) -> int: ...
+
+    @abstractmethod
+    def allocate_on_host(self, device: Device, nbytes: int) -> tuple[int, int]:
+        """On a CPU: an address as from `allocate`, and where those bytes are in the process."""
+
+    @abstractmethod
+    def free(self, address: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, queue: Queue, dst: int, src: int, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def fill(self, queue: Queue, dst: int, pattern: bytes, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def buffer_at(self, device: Device, address: int) -> tuple[cl.Buffer, int]:
+        """A buffer on the allocation that holds an address, and the address's offset in it."""
+
+    def forget(self, queue: int) -> None:  # noqa: B027 (optional)
+        """Lets go of what was kept for a queue, whose work has run."""
 
 
-class Memory:
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._allocations: dict[int, _Allocation] = {}
-        self._buffers: dict[int, cl.Buffer] = _api.keep({})
-        self._lists: dict[Device, ctypes.Array[ctypes.c_void_p]] = {}
-        """What each root can reach. Emptied by any change."""
-
-    def allocate(self, device: Device, nbytes: int, kind: str) -> int:
-        flags = cl.svm_mem_flags.READ_WRITE
-        if device.platform.is_fine_grained and (device.is_cpu or kind != "device"):
-            flags |= cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER
-        # Drivers need not align past their widest type, which has 128 bytes. That has to do where
-        # the driver's limit leaves no room for padding.
-        padding = _ALIGNMENT if nbytes + _ALIGNMENT <= device.native.max_mem_alloc_size else 0
-        start: int | None = _api.svm_alloc(device.context.int_ptr, flags, nbytes + padding, 0)
-        if start is None:
-            raise OutOfMemoryError(f"clSVMAlloc refused {nbytes} bytes")
-        address = start + -start % _ALIGNMENT if padding else start
-        with self._lock:
-            self._lists.clear()
-            self._allocations[address] = _Allocation(start, nbytes + padding, device, kind)
-        return address
-
-    def free(self, address: int) -> None:
-        with self._lock:
-            self._lists.clear()
-            start, _, device, _ = self._allocations.pop(address)
-            self._buffers.pop(start, None)
-        # Never as an enqueued command, which corrupts PoCL 3's heap.
-        _api.svm_free(device.context.int_ptr, start)
-
-    def buffer_at(self, address: int) -> tuple[int, int]:
-        """A `cl_mem` on the allocation that holds an address, and the address's offset in it."""
-        with self._lock:
-            start, nbytes, device, _ = next(
-                each
-                for each in self._allocations.values()
-                if 0 <= address - each.start < each.nbytes
-            )
-            if start not in self._buffers:
-                status, flags = ctypes.c_int(), cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
-                context = device.context.int_ptr
-                handle = _api.create_buffer(context, flags, nbytes, start, ctypes.byref(status))
-                _api.check(status.value, "clCreateBuffer")
-                self._buffers[start] = cl.Buffer.from_int_ptr(handle, retain=False)
-            return self._buffers[start].int_ptr, address - start
-
-    def telling(self, device: Device, kernel_for: KernelFor) -> KernelFor:
-        """Gives kernels that know of today's allocations. Use it inside `without_frees`."""
-        told: dict[int, object] = {}
-
-        def told_kernel_for(nulls: tuple[int, ...]) -> int:
-            kernel, starts = kernel_for(nulls), self._reachable_from(device.root)
-            if told.get(kernel) is not starts:
-                status = _api.set_exec_info(kernel, _SVM_POINTERS, ctypes.sizeof(starts), starts)
-                _api.check(status, "clSetKernelExecInfo")
-                told[kernel] = starts
-            return kernel
-
-        return told_kernel_for
-
-    def without_frees(self, enqueue: Launcher, queue: int, block: bytearray) -> None:
-        with self._lock:
-            enqueue(queue, block)
-
-    def _reachable_from(self, root: Device) -> "ctypes.Array[ctypes.c_void_p]":
-        if root not in self._lists:
-            starts = [
-                start
-                for start, _, device, kind in list(self._allocations.values())
-                if device is root or (device.platform is root.platform and kind != "device")
-            ]
-            # A list may not be empty, and the one before may name memory that has been freed.
-            starts = starts or [self._allocations[self.allocate(root, 1, "device")].start]
-            self._lists[root] = (ctypes.c_void_p * len(starts))(*starts)
-        return self._lists[root]
+def host_bytes(address: int, nbytes: int) -> memoryview:
+    """The process's memory in the form that PyOpenCL takes. It keeps nothing alive."""
+    # ctypes would keep a type for each size, so one type serves all.
+    return memoryview(_Unbounded.from_address(address))[:nbytes]
 
 
-def follows_pointers(signature: Signature) -> bool:
-    """Whether an address could reach the kernel other than as a pointer parameter."""
-    pending: list[CType | None] = []
-    for parameter in signature.parameters:
-        if isinstance(parameter.type, StructType):
-            pending.append(parameter.type)
-        elif isinstance(parameter.type, PointerType) and not parameter.is_local:
-            pending.append(parameter.type.pointee)
-    seen = set()
-    while pending:
-        each = pending.pop()
-        if id(each) in seen:
-            continue
-        seen.add(id(each))
-        if each is None or isinstance(each, PointerType | OpaqueType):
-            return True
-        if isinstance(each, ScalarType) and each.dtype in ("int64", "uint64"):
-            return True
-        if isinstance(each, StructType):
-            pending += [field.type for field in each.fields]
-        elif isinstance(each, ArrayType | VectorType):
-            pending.append(each.element)
-    return False
+_Unbounded = ctypes.c_char * (1 << 62)

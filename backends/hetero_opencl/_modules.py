@@ -36,7 +36,7 @@ class Entry:
     """
 
     def __init__(self, program: Any, name: str, rewritten: RewrittenKernel) -> None:
-        self._program, self._local_bytes = program, rewritten.local_bytes
+        self._program, self.local_bytes = program, rewritten.local_bytes
         # A compiler does not rename a kernel that overloads one of its own functions.
         symbols = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
         self._symbol = rewritten.symbol if rewritten.symbol in symbols else name
@@ -45,8 +45,8 @@ class Entry:
 
     def _create(self) -> cl.Kernel:
         native = cl.Kernel(self._program, self._symbol)
-        if self._local_bytes:
-            status = _api.set_value(native.int_ptr, native.num_args - 1, self._local_bytes, None)
+        if self.local_bytes:
+            status = _api.set_value(native.int_ptr, native.num_args - 1, self.local_bytes, None)
             _api.check(status, "clSetKernelArg")
         return native
 

@@ -8,7 +8,7 @@ from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_GET_SIZE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from hetero_opencl import _api
+from hetero_opencl import _api, _plain, _symbols
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
@@ -24,31 +24,34 @@ ctypedef int (*set_user_event_t)(void *, int) noexcept nogil
 ctypedef int (*unary_t)(void *) noexcept nogil
 
 
-cdef void *address_of(function) except NULL:
+cdef void *address_of(function) except? NULL:
+    if function is None:  # the loader lacks it, so nothing leads to a call
+        return NULL
     return <void *><size_t>ctypes.cast(function, ctypes.c_void_p).value
 
 
-cdef set_value_t set_value = <set_value_t>address_of(_api.set_value)
-cdef set_pointer_t set_pointer = <set_pointer_t>address_of(_api.set_pointer)
-cdef enqueue_kernel_t enqueue_kernel = <enqueue_kernel_t>address_of(_api.enqueue_kernel)
-cdef set_user_event_t set_user_event = <set_user_event_t>address_of(_api.set_user_event)
-cdef enqueue_marker_t enqueue_marker = <enqueue_marker_t>address_of(_api.enqueue_marker)
-cdef event_info_t event_info = <event_info_t>address_of(_api.event_info)
-cdef unary_t flush = <unary_t>address_of(_api.flush)
-cdef unary_t release_event = <unary_t>address_of(_api.release_event)
+cdef set_value_t set_value = <set_value_t>address_of(_symbols.set_value)
+cdef set_pointer_t set_pointer = <set_pointer_t>address_of(_symbols.set_pointer)
+cdef enqueue_kernel_t enqueue_kernel = <enqueue_kernel_t>address_of(_symbols.enqueue_kernel)
+cdef set_user_event_t set_user_event = <set_user_event_t>address_of(_symbols.set_user_event)
+cdef enqueue_marker_t enqueue_marker = <enqueue_marker_t>address_of(_symbols.enqueue_marker)
+cdef event_info_t event_info = <event_info_t>address_of(_symbols.event_info)
+cdef unary_t flush = <unary_t>address_of(_symbols.flush)
+cdef unary_t release_event = <unary_t>address_of(_symbols.release_event)
 
 cdef unsigned EXECUTION_STATUS = 0x11D3
 cdef Py_ssize_t MAX_CHOICES = 256
 cdef double DRAIN_SECONDS = 200e-6
 
 cdef enum:
-    IS_POINTER, IS_VALUE, IS_LOCAL
+    IS_POINTER, IS_VALUE, IS_LOCAL, IS_BUFFER, IS_OFFSET  # as in _plain.py
 
-POINTER, VALUE, LOCAL = IS_POINTER, IS_VALUE, IS_LOCAL
+cdef unsigned OFFSET_BITS = _plain.OFFSET_BITS
 
 cdef struct Argument:
     int kind
     size_t offset, size
+    size_t part  # for IS_BUFFER and IS_OFFSET, what the driver is given
 
 cdef struct Part:
     size_t offset[3]
@@ -71,23 +74,25 @@ cdef class Launch:
     cdef list choosers, first_events
     cdef tuple chosen_for  # the nulls that the parts' kernels are for, or None
     cdef bint flushes, always_asks
+    cdef object buffers
 
     def __cinit__(
-        self, parts, arguments, unsigned dimensions, list first_events, flushes, always_asks
+        self, parts, arguments, unsigned dimensions, list first_events, flushes, always_asks,
+        buffers,
     ):
         cdef unsigned index
         self.first_events = first_events
         self.flushes, self.always_asks = flushes, always_asks
-        self.dimensions = dimensions
+        self.dimensions, self.buffers = dimensions, buffers
         self.argument_count, self.part_count = len(arguments), len(parts)
         self.arguments = <Argument *>PyMem_Malloc(self.argument_count * sizeof(Argument))
         self.parts = <Part *>PyMem_Malloc(self.part_count * sizeof(Part))
         if self.arguments == NULL or self.parts == NULL:
             raise MemoryError
         for index, (kind, offset, size) in enumerate(arguments):
-            self.arguments[index] = Argument(kind, offset, size)
+            self.arguments[index] = Argument(kind, offset, size, 0)
             if kind != IS_LOCAL:
-                self.block_size = offset + size
+                self.block_size = max(self.block_size, offset + size)
         self.choosers = []
         for index, ((offset, size, group), kernel_for) in enumerate(parts):
             self.parts[index].offset = offset
@@ -109,7 +114,7 @@ cdef class Launch:
         cdef bint is_first = self.first_events is not None
         if <size_t>PyByteArray_GET_SIZE(block) < self.block_size:
             raise ValueError("the argument block is too short")
-        self.choose_kernels(values)
+        self.read_addresses(values)
         with nogil:
             status = self.enqueue_parts(queue, values, is_first)
         if status:
@@ -120,13 +125,22 @@ cdef class Launch:
             self.first_events = None
         return 0
 
-    cdef int choose_kernels(self, char *values) except -1:
+    cdef int read_addresses(self, char *values) except -1:
+        """Finds the buffers, and the kernels for the pointers that are null."""
         cdef unsigned index
+        cdef size_t address
         cdef Argument *argument
         cdef tuple nulls = ()
         for index in range(self.argument_count):
             argument = &self.arguments[index]
-            if argument.kind == IS_POINTER and pointer_at(values + argument.offset) == NULL:
+            if argument.kind == IS_VALUE or argument.kind == IS_LOCAL:
+                continue
+            address = <size_t>pointer_at(values + argument.offset)
+            if argument.kind == IS_OFFSET:
+                argument.part = address & ((<size_t>1 << OFFSET_BITS) - 1)
+            elif argument.kind == IS_BUFFER:
+                argument.part = self.buffers[address >> OFFSET_BITS] if address else 0
+            elif not address:
                 nulls += (index,)
         if self.always_asks or (nulls is not self.chosen_for and nulls != self.chosen_for):
             self.chosen_for = None
@@ -143,6 +157,8 @@ cdef class Launch:
             argument = &self.arguments[index]
             if argument.kind == IS_VALUE:
                 status = set_value(kernel, index, argument.size, values + argument.offset)
+            elif argument.kind == IS_BUFFER or argument.kind == IS_OFFSET:
+                status = set_value(kernel, index, argument.size, &argument.part)
             elif argument.kind == IS_POINTER and pointer_at(values + argument.offset) != NULL:
                 status = set_pointer(kernel, index, pointer_at(values + argument.offset))
             else:

@@ -2,12 +2,16 @@
 
 import threading
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyopencl as cl
 
 from hetero_opencl import _api, _pocl
 from hetero_opencl._first_launches import FirstLaunches
 from hetero_opencl._pocl_copies import Copies
+
+if TYPE_CHECKING:
+    from hetero_opencl._memory import Memory
 
 
 def svm_capabilities(device: cl.Device) -> int:
@@ -18,12 +22,17 @@ def svm_capabilities(device: cl.Device) -> int:
 
 
 class Platform:
-    def __init__(self, native: cl.Platform, devices: Sequence[cl.Device]) -> None:
-        self.native = native
+    """Those of a driver's devices that keep their memory in one way."""
+
+    def __init__(self, native: cl.Platform, devices: Sequence[cl.Device], memory: "Memory") -> None:
+        self.native, self.memory = native, memory
+        self.has_svm = memory.has_real_addresses
         self.lock = threading.RLock()
         # Memory that is fine-grained for a context must be so for each of its devices.
         fine = cl.device_svm_capabilities.FINE_GRAIN_BUFFER
-        self.is_fine_grained = all(svm_capabilities(device) & fine for device in devices)
+        self.is_fine_grained = self.has_svm and all(
+            svm_capabilities(each) & fine for each in devices
+        )
         self.copies = Copies() if _pocl.miscounts_running_kernels(native) else None
         self._devices = devices
         self._context: cl.Context | None = None
@@ -50,10 +59,15 @@ class Device:
         self.is_pocl_7 = "PoCL 7." in platform.native.version
         self.is_intel_cpu = self.is_cpu and "Intel" in platform.native.name
         self.is_nvidia = "NVIDIA" in platform.native.name
+        self.is_oclgrind = platform.native.name == "Oclgrind"
         self.needs_flush = not (self.is_pocl_cpu or self.is_intel_cpu)
         """A driver may hold commands back until `clFlush`. These two were seen not to."""
         system = cl.device_svm_capabilities.FINE_GRAIN_SYSTEM
         self.reaches_all_memory = self.is_pocl_cpu or bool(svm_capabilities(native) & system)
+        counts = cl.device_partition_property.BY_COUNTS
+        self.can_be_sliced: bool = (
+            root.can_be_sliced if root else counts in native.partition_properties
+        )
         self.units = int(native.max_compute_units)
         self.group_limits = tuple(native.max_work_item_sizes[:3])
         self._home: tuple[cl.Context, cl.Device] | None = None
@@ -83,7 +97,15 @@ class Device:
         except cl.LogicError:
             # Intel's CPU driver refuses a sub-device that its context did not list. Its memory is
             # the process's own, so a second context can stand in.
-            if self.reaches_all_memory:
+            if self.reaches_all_memory if self.platform.has_svm else self.is_cpu:
                 return False
             raise
         return True
+
+
+class Queue(NamedTuple):
+    """`handle` is its `cl_command_queue`."""
+
+    handle: int
+    native: cl.CommandQueue
+    device: Device

@@ -14,7 +14,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from hetero.backend import BackendUnavailableError
-from hetero_opencl import _api, _intel
+from hetero_opencl import _api, _fixes
 
 PLATFORM_NAME = "Portable Computing Language"
 
@@ -100,7 +100,7 @@ def check_usable(context: cl.Context, device: cl.Device) -> None:
         log = program.get_build_info(device, cl.program_build_info.LOG).strip()
         raise BackendUnavailableError(
             f"it cannot compile for this CPU: {log.splitlines()[0] if log else 'no log'}",
-            f"install a newer PoCL (apt install pocl-opencl-icd), or {_intel.HOW_TO_GET}",
+            _fixes.newer_pocl(),
         )
     if not _system_linker_works():
         _try_in_another_process(device.platform.version)
@@ -129,5 +129,5 @@ def _try_in_another_process(platform_version: str) -> None:
         first_line = next(iter(trial.stderr.strip().splitlines()), "it gave no message")
         raise BackendUnavailableError(
             f"it cannot link kernels: {first_line}",
-            f"install the linker and libgcc (apt install gcc), or {_intel.HOW_TO_GET}",
+            _fixes.linker(),
         )

@@ -8,7 +8,6 @@ So launches of one group shape overlap only if their ranges are alike, or if the
 different copies of the program. A queue claims a copy until it is found idle, or is released.
 """
 
-import ctypes
 import threading
 import time
 from collections.abc import Hashable
@@ -119,10 +118,8 @@ class Copies:
                 return False
             claimant.questions += 1
             claimant.standing.clear()
-            marker = ctypes.c_void_p()
-            status = _api.enqueue_marker(queue, 0, None, ctypes.byref(marker))
+            status, claimant.marker = _api.mark(queue)
             _api.check(status, "clEnqueueMarkerWithWaitList")
-            claimant.marker = marker.value or 0
             deadline += _PATIENCE_SECONDS
         while not _api.is_complete(claimant.marker):
             if time.perf_counter() > deadline:

@@ -5,9 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from hetero.backend import ImageLayout
-from hetero_opencl import _api
-from hetero_opencl._memory import Memory
-from hetero_opencl._platform import Device
+from hetero_opencl._platform import Device, Queue
 
 Triple = tuple[int, int, int]
 
@@ -40,21 +38,17 @@ def prelude() -> str:
 class PlainImage:
     """Texels in C order, in ordinary memory."""
 
-    def __init__(self, root: Device, layout: ImageLayout, memory: Memory) -> None:
-        self._layout, self._memory = layout, memory
-        self._address = memory.allocate(root, layout.nbytes, "device")
+    def __init__(self, root: Device, layout: ImageLayout) -> None:
+        self._layout, self._memory = layout, root.platform.memory
+        self._address, on_host = self._memory.allocate_on_host(root, layout.nbytes)
         facts = (*layout.size, layout.channel_type, layout.channels)
-        self.argument = ARGUMENT.pack(self._address, *facts)
+        self.argument = ARGUMENT.pack(on_host, *facts)
 
-    def copy(
-        self, queue: int, device: Device, origin: Triple, size: Triple, address: int, writes: bool
-    ) -> None:
+    def copy(self, queue: Queue, origin: Triple, size: Triple, address: int, writes: bool) -> None:
         start, nbytes = self._layout.bytes_of(origin, size)
         own = self._address + start
         dst, src = (own, address) if writes else (address, own)
-        _api.check(
-            _api.svm_copy(queue, False, dst, src, nbytes, 0, None, None), "a copy of an image"
-        )
+        self._memory.copy(queue, dst, src, nbytes)
 
     def destroy(self) -> None:
         self._memory.free(self._address)

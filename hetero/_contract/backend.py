@@ -32,8 +32,8 @@ class Backend(ABC):
     """Drives one family of devices. The core has checked every argument.
 
     Calls come from any thread. Those that take a queue, `drain` aside, are made one at a time (for
-    each platform, with `CONCURRENT_PLATFORMS`) and must not wait for the device. The others may
-    block, and should release the GIL when they do.
+    each platform, with `CONCURRENT_PLATFORMS`) and must not wait for a device that is not
+    `is_synchronous`. The others may block, and should release the GIL when they do.
     Raise hetero's errors: anything else reaches the user as a `BackendError`.
     """
 

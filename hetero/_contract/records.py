@@ -67,6 +67,13 @@ class DeviceInfo:
     """The most that one allocation may take, where the driver has such a limit."""
     max_image_sizes: Mapping[str, tuple[int, int, int]] = field(default_factory=dict)
     """With the aspect `image`, the largest `ImageLayout.size` for each `type_name`."""
+    has_real_addresses: bool = True
+    """Whether a kernel sees the addresses that `allocate` gives: the aspect `real_addresses`.
+
+    If not, they only name memory to the backend, and there is no `shared` or `host` memory.
+    """
+    is_synchronous: bool = False
+    """Whether each command has run by the time that the call which enqueues it returns."""
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Device:
         self.memory_bytes = info.memory_bytes
         self.max_group_size = info.max_group_size
         self.local_memory_bytes = info.local_memory_bytes
-        self.aspects = hardware.aspects
+        self.aspects: frozenset[str] = parent.aspects if parent else _aspects_of(hardware)
         self.partition_granularity = (
             min(info.partition_granularity, count) if "partition" in info.aspects else count
         )
@@ -142,6 +142,11 @@ class Device:
     def __repr__(self) -> str:
         units = f"{self.compute_units} unit{'s' * (self.compute_units != 1)}"
         return f"<Device {self.id} {self.name!r}, {units}>"
+
+
+def _aspects_of(hardware: Hardware) -> frozenset[str]:
+    real = {"real_addresses"}  # the field decides, since a backend may pass on another's list
+    return hardware.aspects | real if hardware.info.has_real_addresses else hardware.aspects - real
 
 
 # What the rest of the core needs of a Device. As methods, these would be public.

@@ -91,6 +91,8 @@ class Topic:
         if request.node.get_closest_marker("slow") and "slow" not in request.config.option.markexpr:
             pytest.skip("slow: select it with -m slow")
         hardware = hardware_of(target.selected)
+        if hardware.info.is_synchronous and hasattr(request.function, "watches_work"):
+            pytest.skip("the device runs each command as it is enqueued")
         name = request.function.__name__
         case = request.node.callspec.id.replace(str(target), "").strip("-")
         for pattern, reason in hardware.backend.known_failures(hardware.info.handle).items():

@@ -8,6 +8,7 @@ from hetero._opencl_c import libclang
 from hetero._opencl_c.libclang import Location
 from hetero._opencl_c.parse import MAIN_FILE, Unit
 from hetero._opencl_c.rewriting import bindings
+from hetero._opencl_c.rewriting.flow import body_of
 from hetero._opencl_c.rewriting.request import PREFIX
 from hetero._opencl_c.rewriting.tokens import Lexed
 from hetero._opencl_c.tree import Node
@@ -69,6 +70,10 @@ class Draft:
         token = self.file.code[self.file.index(self.offset(libclang.location(node.cursor)))]
         return token.start, token.end
 
+    def inside(self, function: Node) -> int:
+        """Just after the brace that opens a function's body."""
+        return self.file.code[self.file.index(self.offset(body_of(function).bounds[0]))].end
+
     def statement(self, node: Node) -> Span:
         """With the semicolon, which clang leaves out of most."""
         start, end = map(self.offset, node.bounds)
@@ -84,6 +89,20 @@ class Draft:
 
     def insert(self, offset: int, text: str) -> None:
         self._edits.append(_Edit(offset, (0, -offset, len(self._edits)), offset, text.encode()))
+
+    def append(self, node: Node, item: str, *, is_first: bool = False) -> None:
+        """Adds a last parameter to a declaration, or a last argument to a call."""
+        file = self.file
+        opening = file.index(self.name(node)[1])
+        while file.word(opening) == ")":
+            opening += 1
+        if file.word(opening) != "(":
+            self.unfold_at(file.code[opening].start)
+            return
+        closing = file.closing(opening).start
+        if is_first:
+            self.blank(file.code[opening].end, closing)  # there may be a `void`
+        self.insert(closing, item if is_first else f", {item}")
 
     def blank(self, start: int, end: int) -> None:
         self._edits.append(_Edit(start, (2, 0, 0), end, self.file.blanked(start, end)))

@@ -19,6 +19,7 @@ from hetero._opencl_c.rewriting import barriers, divergence, names
 from hetero._opencl_c.rewriting.assertions import Assertions
 from hetero._opencl_c.rewriting.draft import Draft
 from hetero._opencl_c.rewriting.flattening import flatten
+from hetero._opencl_c.rewriting.offsets import Offsets
 from hetero._opencl_c.rewriting.pruning import Pruning
 from hetero._opencl_c.rewriting.request import Rewrites, Rewritten, RewrittenKernel
 from hetero._opencl_c.rewriting.sharing import Sharing
@@ -73,14 +74,18 @@ class _Plan:
         removed = self.pruning.removed
         self.kernels = [node for node in unit.kernels if node.identity not in removed]
         kept = [node for identity, node in unit.functions.items() if identity not in removed]
+        self.offsets = Offsets(describer, self.kernels if wanted.offset_pointers else [], kept)
         self.sharing = Sharing(describer, kept, wanted)
         self.uneven = divergence.find(describer, kept) if wanted.even_barriers else []
         self.refusals: dict[int, str] = {}
-        self.has_edits = bool(removed or self.sharing.has_edits or self.uneven)
+        self.has_edits = bool(
+            removed or self.offsets.has_edits or self.sharing.has_edits or self.uneven
+        )
 
     def edited(self, *, is_final: bool) -> Rewritten | Unfolding:
         draft = Draft(self.unit, is_final=is_final)
         self.pruning.edit(draft)
+        self.offsets.edit(draft)  # first, since the others' parameters and statements follow these
         for statement in self.uneven:
             barriers.move_out(draft, statement)
         self.sharing.edit(draft)

@@ -22,6 +22,9 @@ class Rewrites:
     """Let a barrier show what other work-items wrote through a `restrict` parameter."""
     even_barriers: bool = False
     """Move barriers out of loops and branches through which work-items go different ways."""
+    offset_pointers: bool = False
+    """After a kernel's own parameters, add a `ulong` for each pointer that is not __local, in their
+    order. The kernel starts by moving that pointer on by so many bytes."""
     portable_only: bool = False
     """Leave out what needs recursion, a vendor's extension, or a type that the device lacks."""
     only: frozenset[str] | None = None

@@ -79,8 +79,7 @@ class Sharing:
 
     def _expose_all(self, draft: Draft, function: Node) -> None:
         if parameters := self.restricted.get(function.identity):
-            brace = draft.file.code[draft.file.index(draft.offset(body_of(function).bounds[0]))]
-            _expose(draft, brace.end, [parameter.name for parameter in parameters])
+            _expose(draft, draft.inside(function), [parameter.name for parameter in parameters])
         if function.identity not in self.moved:
             for statement, variables in self.declarations.get(function.identity, ()):
                 _expose(draft, _end_of(draft, statement), [f"&{each.name}" for each in variables])
@@ -91,10 +90,10 @@ class Sharing:
         with draft.changing(*carriers):
             for node in draft.unit.top_level:
                 if node.kind == Kind.FUNCTION and node.identity in identities:
-                    _append(draft, node, f"__local char *{_STORAGE}", is_first=not node.parameters)
+                    draft.append(node, f"__local char *{_STORAGE}", is_first=not node.parameters)
             for node in (node for function in carriers for node in function.walk()):
                 if node.kind == Kind.CALL and node.target.identity in identities:
-                    _append(draft, node, _STORAGE, is_first=len(node.operands) == 1)
+                    draft.append(node, _STORAGE, is_first=len(node.operands) == 1)
                 elif node.kind == Kind.NAME and node.target.identity in self.offsets:
                     address = f"{_STORAGE} + {self.offsets[node.target.identity]}"
                     draft.wrap(draft.name(node), "(*(__typeof__(", f") *)({address}))")
@@ -125,18 +124,3 @@ def _end_of(draft: Draft, declaration: Node) -> int:
     if draft.file.word(draft.file.index(end) - 1) != ";":
         draft.unfold_within(draft.offset(declaration.bounds[0]), end)
     return end
-
-
-def _append(draft: Draft, node: Node, item: str, *, is_first: bool) -> None:
-    """Adds a last parameter to a declaration, or a last argument to a call."""
-    file = draft.file
-    opening = file.index(draft.name(node)[1])
-    while file.word(opening) == ")":
-        opening += 1
-    if file.word(opening) != "(":
-        draft.unfold_at(file.code[opening].start)
-        return
-    closing = file.closing(opening).start
-    if is_first:
-        draft.blank(file.code[opening].end, closing)  # there may be a `void`
-    draft.insert(closing, item if is_first else f", {item}")

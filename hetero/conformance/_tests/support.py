@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 
 KINDS = ("device", "shared", "host")
 
@@ -73,6 +74,16 @@ def needs_kind(device, kind):
         needs(device, f"usm_{kind}")
 
 
+def is_synchronous(device):
+    return hardware_of(device).info.is_synchronous
+
+
+def watches_work(test):
+    """Marks a test that looks at work while it runs, which a synchronous device does not allow."""
+    test.watches_work = True
+    return test
+
+
 def siblings(root):
     """The two smallest slices that share no units."""
     needs(root, "partition")
@@ -130,6 +141,8 @@ def finishes_long_loops(root):
 
 @functools.cache
 def steps_per_second(root):
+    if is_synchronous(root):  # nothing can overtake its work, so lingering would show nothing
+        return 0
     if not finishes_long_loops(root):
         pytest.skip("the device cannot be kept busy: see test_a_long_loop_runs_to_its_end")
     queue = hetero.Queue(root)

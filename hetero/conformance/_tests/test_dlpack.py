@@ -20,6 +20,7 @@ from hetero.conformance._tests.support import (
     late_add,
     needs_kind,
     warm_up,
+    watches_work,
 )
 
 
@@ -145,6 +146,7 @@ def test_partly_overlapping_imports_are_ordered(queue, other):
     assert_equal(result, [6] * 4 + [1] * 4)
 
 
+@watches_work
 def test_a_producer_lives_until_its_work_has_run_and_no_longer(queue):
     needs_host_memory(queue)
     warm_up(queue)

@@ -10,7 +10,16 @@ import hetero
 from hetero._devices.device import hardware_of
 from hetero.backend import Backend
 
-from .support import assert_equal, assert_while_busy, late_add, needs, warm_up
+from .support import (
+    assert_equal,
+    assert_while_busy,
+    is_synchronous,
+    kernel,
+    late_add,
+    needs,
+    warm_up,
+    watches_work,
+)
 
 
 def keep_busy(queue, seconds):
@@ -42,6 +51,13 @@ def test_an_idle_queues_event_completes(queue):
     assert event.done
 
 
+def test_a_synchronous_device_has_no_unfinished_work(queue):
+    if not is_synchronous(queue.device):
+        pytest.skip("the device works in the background")
+    queue.launch(kernel("iterate"), queue.zeros(1, "u4"), 50_000, size=1)
+    assert queue.record().done
+
+
 @pytest.mark.parametrize("how", ["event", "queue", "polling"])
 def test_the_work_is_over_once_a_wait_returns(queue, other, how):
     data = queue.zeros(1, "i4")
@@ -60,6 +76,7 @@ def test_the_work_is_over_once_a_wait_returns(queue, other, how):
     assert_equal(seen, 7)
 
 
+@watches_work
 def test_an_event_does_not_cover_later_work(queue):
     def earlier_event_finishes_first(seconds):
         before = queue.record()
@@ -74,6 +91,7 @@ def test_an_event_does_not_cover_later_work(queue):
 
 
 @pytest.mark.parametrize("timeout", [0, 0.005])
+@watches_work
 def test_a_timeout_raises_and_the_work_goes_on(queue, timeout):
     def both_waits_time_out(seconds):
         cell = keep_busy(queue, seconds)
@@ -89,6 +107,7 @@ def test_a_timeout_raises_and_the_work_goes_on(queue, timeout):
     assert_while_busy(both_waits_time_out, "a wait outlasted its timeout")
 
 
+@watches_work
 def test_await_leaves_the_loop_running(queue):
     async def loop_ticks(seconds):
         cell = keep_busy(queue, seconds)
@@ -106,6 +125,7 @@ def test_await_leaves_the_loop_running(queue):
     assert_while_busy(lambda seconds: asyncio.run(loop_ticks(seconds)), "await blocked the loop")
 
 
+@watches_work
 def test_a_wait_lets_other_threads_run(queue):
     def this_thread_ticks(seconds):
         keep_busy(queue, seconds)
@@ -120,6 +140,7 @@ def test_a_wait_lets_other_threads_run(queue):
     assert_while_busy(this_thread_ticks, "the wait held the GIL")
 
 
+@watches_work
 def test_elapsed_time_is_the_devices_in_seconds(queue):
     needs(queue.device, "timing")
     warm_up(queue)

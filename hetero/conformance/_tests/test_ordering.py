@@ -17,6 +17,7 @@ from .support import (
     late_add,
     siblings,
     warm_up,
+    watches_work,
 )
 
 COUNT = 64
@@ -103,6 +104,7 @@ def test_uses_on_a_manual_queue_are_still_noted(queue):
 
 
 @pytest.mark.parametrize("case", ["disjoint", "readers", "read_only", "manual"])
+@watches_work
 def test_independent_work_on_sibling_slices_overlaps(root, case):
     first, second = siblings(root)
     busy, free = hetero.Queue(first), hetero.Queue(second, auto_order=case != "manual")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 
 from .support import KINDS, full_slice, needs_kind
 
@@ -69,3 +70,14 @@ def test_a_double_interior_or_foreign_free_is_refused(queue):
     hetero.free(address, queue.context)
     with pytest.raises(hetero.InvalidPointerError):
         hetero.free(address, queue.context)
+
+
+def test_the_aspect_says_whether_a_kernel_sees_the_hosts_addresses(queue):
+    if "real_addresses" not in queue.device.aspects:
+        assert not queue.device.aspects & {"usm_shared", "usm_host"}
+        assert not hardware_of(queue.device).info.uses_host_memory
+        return
+    source = "__kernel void where(__global ulong *out) { *out = (ulong)out; }"
+    out = queue.zeros(2, "u8")[1:]
+    queue.launch(hetero.Program(source).kernel("where"), out, size=1)
+    assert out.item() == out.ptr, "if addresses are made up, set DeviceInfo.has_real_addresses"

@@ -6,7 +6,17 @@ import numpy as np
 
 import hetero
 
-from .support import add, assert_equal, assert_while_busy, ints, late_add, needs, siblings, warm_up
+from .support import (
+    add,
+    assert_equal,
+    assert_while_busy,
+    ints,
+    late_add,
+    needs,
+    siblings,
+    warm_up,
+    watches_work,
+)
 
 
 def test_a_profile_times_the_commands_inside_its_block(queue):
@@ -39,6 +49,7 @@ def test_a_profile_times_the_commands_inside_its_block(queue):
     assert_equal(spare, np.arange(256) + 1)
 
 
+@watches_work
 def test_a_trace_has_a_lane_for_each_queue(root, tmp_path):
     needs(root, "timing", "isolated_partition")
     queues = [hetero.Queue(part) for part in siblings(root)]

@@ -19,6 +19,7 @@ from .support import (
     needs,
     siblings,
     warm_up,
+    watches_work,
 )
 
 
@@ -151,6 +152,7 @@ def test_slices_share_their_roots_memory(root):
     assert_equal(array, np.arange(10, 74))
 
 
+@watches_work
 def test_a_saturated_slice_does_not_hold_up_its_sibling(root):
     """The one sign of shared units that a portable kernel can give."""
     needs(root, "isolated_partition")

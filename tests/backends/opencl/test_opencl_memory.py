@@ -7,7 +7,7 @@ import pytest
 import hetero
 from hetero._devices.device import hardware_of
 from hetero.backend import Signature
-from hetero_opencl._memory import follows_pointers
+from hetero_opencl._svm import follows_pointers
 
 FOLLOW = """
     __kernel void follow(__global int *out, __global const ulong *table) {

@@ -1,0 +1,95 @@
+"""The calls of `_symbols`, made through PyOpenCL's public API."""
+
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyopencl as cl
+
+_events: dict[int, cl.Event] = {}
+"""Those whose handles have been given out, until they are released."""
+
+_filtering = threading.RLock()
+
+
+def set_value(kernel: int, index: int, size: int, value: bytes | None) -> int:
+    try:
+        argument = cl.LocalMemory(size) if value is None else value
+        cl.Kernel.from_int_ptr(kernel).set_arg(index, argument)
+    except cl.Error as error:
+        return int(error.code)
+    return 0
+
+
+def enqueue_range(
+    queue: int, kernel: int, dimensions: int, extents: Sequence[Any], wants_event: bool
+) -> tuple[int, int]:
+    offset, size, group = (each[:dimensions] for each in extents)
+    try:
+        objects = cl.CommandQueue.from_int_ptr(queue), cl.Kernel.from_int_ptr(kernel)
+        event = cl.enqueue_nd_range_kernel(*objects, size, group, offset)
+    except cl.Error as error:
+        return error.code, 0
+    return 0, _lend(event) if wants_event else 0
+
+
+def mark(queue: int) -> tuple[int, int]:
+    try:
+        return 0, _lend(cl.enqueue_marker(cl.CommandQueue.from_int_ptr(queue)))
+    except cl.Error as error:
+        return error.code, 0
+
+
+def flush(queue: int) -> int:
+    try:
+        cl.CommandQueue.from_int_ptr(queue).flush()
+    except cl.Error as error:
+        return int(error.code)
+    return 0
+
+
+def progress_of(event: int) -> tuple[int, int]:
+    try:
+        return 0, cl.Event.from_int_ptr(event).command_execution_status
+    except cl.Error as error:
+        return error.code, 0
+
+
+def release_event(event: int) -> int:
+    del _events[event]
+    return 0
+
+
+def _lend(event: cl.Event) -> int:
+    _events[event.int_ptr] = event
+    return int(event.int_ptr)
+
+
+def program_of(context: cl.Context, text: str) -> tuple[int, cl.Program]:
+    try:
+        with _unwarned():
+            # Asking for the handle makes the program now, which keeps it out of PyOpenCL's cache.
+            lazy = cl.Program(context, text)
+            return 0, cl.Program.from_int_ptr(lazy.int_ptr)
+    except cl.Error as error:
+        return error.code, None
+
+
+def build(program: cl.Program, device: cl.Device, options: bytes) -> int:
+    try:
+        with _unwarned():
+            program.build(options.decode().split(), [device])
+    except cl.Error as error:
+        return int(error.code)
+    return 0
+
+
+@contextmanager
+def _unwarned() -> Iterator[None]:
+    """The filters are the whole process's, so only one thread may save and restore them."""
+    with _filtering, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Pre-build attribute access")
+        warnings.filterwarnings("ignore", category=cl.CompilerWarning)
+        yield
