@@ -1,5 +1,6 @@
 """The backend's operations. A queue's handle is its `cl_command_queue`, as an int."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from hetero.backend import (
 from hetero_opencl import _api, _discovery, _kernels, _launchers, _modules, _native, _pocl, _symbols
 from hetero_opencl._api import check, keep, translated
 from hetero_opencl._images import Image
+from hetero_opencl._known_failures import LOOPS_END_EARLY, known_failures
 from hetero_opencl._platform import Device, Queue
 from hetero_opencl._pocl_images import PlainImage, Triple
 from hetero_opencl._signals import interrupts_kept
@@ -155,6 +157,9 @@ class OpenCLBackend(Backend):
             return keep(_modules.Module(device, source, binary))
 
     def kernel(self, device: Device, module: _modules.Module, signature: Signature) -> KernelInfo:
+        if device.is_llvmpipe:
+            advice = "so long loops, and hetero's algorithms on large Arrays, give wrong results"
+            warnings.warn(f"{LOOPS_END_EARLY}, {advice}", RuntimeWarning, stacklevel=1)
         with translated():
             return _kernels.load_kernel(device, module, signature)
 
@@ -166,10 +171,7 @@ class OpenCLBackend(Backend):
         return device.is_pocl and device.first_launches.have_started()
 
     def known_failures(self, device: Device) -> Mapping[str, str]:
-        if device.is_intel_cpu and device.units == 2:
-            reason = "on two cores, Intel's driver runs one kernel at a time"
-            return {"test_independent_work_on_sibling_slices_overlaps": reason}
-        return {}
+        return known_failures(device)
 
 
 def _start(queue: Queue) -> None:

@@ -25,6 +25,8 @@ from hetero_opencl import _api, _images, _pocl, _pocl_images
 from hetero_opencl._platform import Device
 
 _LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
+# Oclgrind cannot run what LLVM leaves where it has inlined a function with such a parameter.
+_NO_RESTRICT = "".join(f"#define {word}\n" for word in ("restrict", "__restrict", "__restrict__"))
 _TRIAL = """
 import sys, pyopencl as cl
 platform = next(p for p in cl.get_platforms() if p.version == sys.argv[1])
@@ -64,12 +66,15 @@ def prepare(
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,
         offset_pointers=not device.platform.has_svm,
+        offset_as_integers=device.is_rusticl,
         # PoCL counts a failed build's errors on the terminal, so it is not given what it may lack.
         portable_only=device.is_pocl,
         only=only,
     )
     rewritten = rewrite_opencl_c(source, macros, wanted)
     prelude = _pocl.constant_axes() if device.is_pocl_7 else ""
+    if device.is_oclgrind:
+        prelude = _NO_RESTRICT
     if device.is_pocl_cpu and "image" in rewritten.text and _takes_images(source, macros):
         prelude = _pocl_images.prelude() + prelude
     return Compiled(macros, replace(rewritten, text=prelude + rewritten.text))
@@ -102,7 +107,7 @@ def build(device: Device, source: Source, compiled: Compiled, prelude: str = "")
         message = f"{source.name} did not build for {device.native.name.strip()}"
         if status != cl.status_code.BUILD_PROGRAM_FAILURE:
             message += f": {_api.status_name(status)} (options: {list(source.options)})"
-        raise BuildError(message, _with_users_lines(log, text))
+        raise BuildError(message, _with_users_lines(log, text, device.is_oclgrind))
     return program
 
 
@@ -134,12 +139,13 @@ def _options(source: Source, rewritten: Rewritten) -> bytes:
     return " ".join(options).encode()
 
 
-def _with_users_lines(log: str, text: str) -> str:
-    """NVIDIA's driver ignores #line, and counts the lines of the text that it was given."""
-    places, name, number = [], "<kernel>", 1
+def _with_users_lines(log: str, text: str, is_oclgrind: bool = False) -> str:
+    """NVIDIA's driver and Oclgrind ignore #line, and count the lines of the text they are given."""
+    whole = "input.cl" if is_oclgrind else "<kernel>"
+    places, name, number = [], whole, 1
     for line in text.split("\n"):
         places.append(f"{name}:{number}:")
         number += 1
         if directive := _LINE_DIRECTIVE.fullmatch(line):
             number, name = int(directive[1]), directive[2]
-    return re.sub(r"<kernel>:(\d+):", lambda at: places[min(int(at[1]), len(places)) - 1], log)
+    return re.sub(rf"{whole}:(\d+):", lambda at: places[min(int(at[1]), len(places)) - 1], log)

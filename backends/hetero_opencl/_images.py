@@ -87,10 +87,13 @@ class Image:
         description = cl.ImageDescriptor()
         description.image_type, description.shape = kind, layout.size[: layout.dimensions]
         description.array_size = layout.size[layout.dimensions] if layout.layered else 0
+        description.pitches, description.buffer = (0, 0), None
+        description.num_mip_levels = description.num_samples = 0
         texels = host_bytes(self._on_host, layout.nbytes) if self._on_host else None
         flags |= cl.mem_flags.USE_HOST_PTR if self._on_host else 0
         with _api.translated():
-            return _AnyImage(device.context, flags, cl.ImageFormat(*wanted), description, texels)
+            format = cl.ImageFormat(*wanted)
+            return _AnyImage(device.context, flags, format, desc=description, hostbuf=texels)
 
     def copy(self, queue: Queue, origin: Triple, size: Triple, address: int, writes: bool) -> None:
         device, image = queue.device, self.native_on(queue.device)

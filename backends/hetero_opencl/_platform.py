@@ -60,6 +60,8 @@ class Device:
         self.is_intel_cpu = self.is_cpu and "Intel" in platform.native.name
         self.is_nvidia = "NVIDIA" in platform.native.name
         self.is_oclgrind = platform.native.name == "Oclgrind"
+        self.is_rusticl = platform.native.name == "rusticl"
+        self.is_llvmpipe = self.is_rusticl and native.name.startswith("llvmpipe")
         self.needs_flush = not (self.is_pocl_cpu or self.is_intel_cpu)
         """A driver may hold commands back until `clFlush`. These two were seen not to."""
         system = cl.device_svm_capabilities.FINE_GRAIN_SYSTEM

@@ -203,5 +203,8 @@ class Backend(ABC):
         return False
 
     def known_failures(self, device: Handle) -> Mapping[str, str]:
-        """The conformance tests that fail on a root and its slices: name (or glob) to reason."""
+        """The conformance tests that fail on a root and its slices: name (or glob) to reason.
+
+        One whose reason starts with "crash:" is not run.
+        """
         return {}

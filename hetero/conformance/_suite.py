@@ -97,6 +97,8 @@ class Topic:
         case = request.node.callspec.id.replace(str(target), "").strip("-")
         for pattern, reason in hardware.backend.known_failures(hardware.info.handle).items():
             if fnmatchcase(name, pattern) or fnmatchcase(f"{name}/{case}", pattern):
+                if reason.startswith("crash:"):
+                    pytest.xfail(reason)
                 request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
         return target
 

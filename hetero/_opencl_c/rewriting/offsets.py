@@ -9,16 +9,20 @@ from collections import defaultdict
 
 from hetero._opencl_c.description import Describer
 from hetero._opencl_c.rewriting.draft import Draft
-from hetero._opencl_c.rewriting.request import PREFIX
+from hetero._opencl_c.rewriting.request import PREFIX, Rewrites
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import decayed
+from hetero._opencl_c.types import Type, decayed
 
 
 class Offsets:
-    def __init__(self, describer: Describer, kernels: list[Node], functions: list[Node]) -> None:
-        self._functions = functions
+    def __init__(
+        self, describer: Describer, kernels: list[Node], functions: list[Node], wanted: Rewrites
+    ) -> None:
+        self._functions, self._as_integers = functions, wanted.offset_as_integers
         self._pointers = [
-            (kernel, found) for kernel in kernels if (found := _pointers(describer, kernel))
+            (kernel, found)
+            for kernel in kernels
+            if wanted.offset_pointers and (found := _pointers(describer, kernel))
         ]
         self.has_edits = bool(self._pointers)
 
@@ -31,9 +35,19 @@ class Offsets:
                     # A caller's pointers have had their offsets added.
                     added = ["0"] * len(offsets) if node.kind == Kind.CALL else offsets
                     draft.append(node, ", ".join(added))
-                for index, (parameter, space) in enumerate(pointers):
+                for index, (parameter, pointee) in enumerate(pointers):
                     if parameter.name:
-                        _rebase(draft, kernel, parameter, space, index)
+                        self._rebase(draft, kernel, parameter, pointee, index)
+
+    def _rebase(self, draft: Draft, kernel: Node, parameter: Node, to: Type, index: int) -> None:
+        base, (start, end) = f"{PREFIX}base_{index}", draft.name(parameter)
+        draft.insert(start, base)
+        draft.blank(start, end)
+        space = "__constant" if to.space == "constant" else "__global"
+        is_integer = self._as_integers and to.form in ("record", "array")
+        in_bytes = "unsigned long" if is_integer else f"{space} char *"
+        address = f"({space} void *)(({in_bytes}){base} + {PREFIX}offset_{index})"
+        draft.insert(draft.inside(kernel), f" __typeof__({base}) {parameter.name} = {address};")
 
     def _mentions(self, draft: Draft) -> dict[int, list[Node]]:
         """Each function's declarations and calls."""
@@ -47,19 +61,11 @@ class Offsets:
         return found
 
 
-def _pointers(describer: Describer, kernel: Node) -> list[tuple[Node, str]]:
-    """The parameters that take memory, each with its address space."""
+def _pointers(describer: Describer, kernel: Node) -> list[tuple[Node, Type]]:
+    """The parameters that take memory, each with what it points to."""
     typed = ((node, decayed(describer.types.of(node))) for node in kernel.parameters)
     return [
-        (node, "constant" if kind.element.space == "constant" else "global")
+        (node, kind.element)
         for node, kind in typed
         if kind.form == "pointer" and kind.element.space != "local"
     ]
-
-
-def _rebase(draft: Draft, kernel: Node, parameter: Node, space: str, index: int) -> None:
-    base, (start, end) = f"{PREFIX}base_{index}", draft.name(parameter)
-    draft.insert(start, base)
-    draft.blank(start, end)
-    address = f"(__{space} void *)((__{space} char *){base} + {PREFIX}offset_{index})"
-    draft.insert(draft.inside(kernel), f" __typeof__({base}) {parameter.name} = {address};")

@@ -74,7 +74,7 @@ class _Plan:
         removed = self.pruning.removed
         self.kernels = [node for node in unit.kernels if node.identity not in removed]
         kept = [node for identity, node in unit.functions.items() if identity not in removed]
-        self.offsets = Offsets(describer, self.kernels if wanted.offset_pointers else [], kept)
+        self.offsets = Offsets(describer, self.kernels, kept, wanted)
         self.sharing = Sharing(describer, kept, wanted)
         self.uneven = divergence.find(describer, kept) if wanted.even_barriers else []
         self.refusals: dict[int, str] = {}

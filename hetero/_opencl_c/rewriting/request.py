@@ -25,6 +25,9 @@ class Rewrites:
     offset_pointers: bool = False
     """After a kernel's own parameters, add a `ulong` for each pointer that is not __local, in their
     order. The kernel starts by moving that pointer on by so many bytes."""
+    offset_as_integers: bool = False
+    """Move pointers to structs and arrays as integers, for a compiler that mistakes a cast to
+    `char *` for their first member. Its optimiser then knows less about them."""
     portable_only: bool = False
     """Leave out what needs recursion, a vendor's extension, or a type that the device lacks."""
     only: frozenset[str] | None = None

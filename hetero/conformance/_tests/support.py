@@ -74,6 +74,15 @@ def needs_kind(device, kind):
         needs(device, f"usm_{kind}")
 
 
+def needs_image(queue, shape, dtype, *, channels, layered):
+    needs(queue.device, "image")
+    if channels == 2:
+        try:
+            queue.empty_image(shape, dtype, channels=channels, layered=layered)
+        except hetero.FeatureNotSupportedError:
+            pytest.skip("the device lacks this format of two channels, which is optional")
+
+
 def is_synchronous(device):
     return hardware_of(device).info.is_synchronous
 

@@ -9,9 +9,9 @@ import pytest
 
 import hetero
 
-from .support import MAX_STEPS, assert_equal, needs, siblings, steps_per_second
+from .support import MAX_STEPS, assert_equal, needs, needs_image, siblings, steps_per_second
 
-PROGRAM = hetero.Program("""
+SAMPLERS = hetero.Program("""
     constant sampler_t wrapping =
         CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST;
     const sampler_t bordered = CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR;
@@ -27,7 +27,8 @@ PROGRAM = hetero.Program("""
         out[2] = at(image, own, 9);
         out[3] = at(image, given, 2);
     }
-
+""")
+PROGRAM = hetero.Program("""
     // One work-item, which touches the images only after a delay that no compiler can foresee.
     kernel void late_add(write_only image1d_t dst, read_only image1d_t src, int amount,
                          uint steps) {
@@ -86,7 +87,7 @@ def test_any_device_can_hand_a_sampler_to_a_helper_that_ignores_it(queue):
 def test_samplers_are_constants_variables_and_arguments(queue):
     needs(queue.device, "image")
     image, out = queue.to_image(np.float32([[8, 16, 32, 64]])), queue.zeros(4, "f4")
-    queue.launch(PROGRAM.kernel("samplers"), image, hetero.Sampler(filter="linear"), out, size=1)
+    queue.launch(SAMPLERS.kernel("samplers"), image, hetero.Sampler(filter="linear"), out, size=1)
     assert_equal(out, [16, 4, 64, 24])
 
 
@@ -106,7 +107,7 @@ def test_samplers_are_constants_variables_and_arguments(queue):
 def test_an_image_is_copied_to_and_from_all_that_an_array_is(
     queue, shape, dtype, channels, layered
 ):
-    needs(queue.device, "image")
+    needs_image(queue, shape, dtype, channels=channels, layered=layered)
     data = (np.arange(np.prod(shape)) % 251).astype(dtype).reshape(shape)
     settings = {"channels": channels, "layered": layered}
     first = queue.to_image(data, **settings)

@@ -11,6 +11,7 @@ from .support import (
     assert_equal,
     assert_while_busy,
     ints,
+    is_synchronous,
     late_add,
     needs,
     siblings,
@@ -40,7 +41,8 @@ def test_a_profile_times_the_commands_inside_its_block(queue):
     names = ["late_add", "copy", "fill", "add", "add", "add"]
     assert [record.name for record in records] == names
     assert {record.device for record in records} == {queue.device.id}
-    assert 0.005 < records[0].duration <= end.elapsed_since(start) + 1e-4
+    shortest = 0 if is_synchronous(queue.device) else 0.005  # there, `late_add` does not linger
+    assert shortest < records[0].duration <= end.elapsed_since(start) + 1e-4
     assert [record.start for record in records] == sorted(record.start for record in records)
     assert all(record.duration >= 0 for record in records)
     rows = {line.split("  ")[0]: line.split() for line in str(profile).splitlines()}

@@ -10,7 +10,7 @@ import hetero
 
 from . import image_model as model
 from .image_model import FORMATS, Format
-from .support import needs
+from .support import needs, needs_image
 
 # The shape without channels, and the components that a coordinate has.
 TYPES = {
@@ -202,7 +202,7 @@ def test_a_write_rounds_and_saturates_for_every_format(root, type_name):
 
 
 def test_a_kernel_can_ask_for_an_images_size_and_format(queue):
-    needs(queue.device, "image")
+    needs_image(queue, (3, 8, 2), "f4", channels=2, layered=True)
     images = (
         queue.empty_image(9, "u1", normalized=True),
         queue.empty_image((3, 8, 2), "f4", channels=2, layered=True),
