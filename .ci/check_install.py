@@ -22,7 +22,7 @@ def check_build(compiled: bool) -> None:
             sys.exit(f"{file} should be {wanted if compiled else 'uncompiled'}")
 
 
-def check_devices(platform: str) -> None:
+def check_devices(platform: str, on_buffers: bool) -> None:
     for selector in os.environ.get("HETERO_TEST_DEVICES", "").split(";"):
         try:
             devices = hetero.get_devices(selector) or [hetero.select_device(selector)]
@@ -32,12 +32,15 @@ def check_devices(platform: str) -> None:
             print(f"testing {device} of {device.platform.name}")
             if not device.platform.name.startswith(platform):
                 sys.exit(f"{device.id} should belong to the platform {platform}")
+            if on_buffers and "real_addresses" in device.aspects:
+                sys.exit(f"{device.id} should be on buffers")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--uncompiled", action="store_true")
     parser.add_argument("--platform", default="", help="the start of the platform's name")
+    parser.add_argument("--buffers", action="store_true")
     options = parser.parse_args()
     check_build(compiled=not options.uncompiled)
-    check_devices(options.platform)
+    check_devices(options.platform, options.buffers)

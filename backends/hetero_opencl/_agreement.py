@@ -20,6 +20,7 @@ from hetero.backend import (
     VectorType,
 )
 from hetero_opencl import _api
+from hetero_opencl._compiling import UNSEEN_BRANCHES
 
 _SCALARS = {
     "int8": "char", "int16": "short", "int32": "int", "int64": "long",
@@ -33,11 +34,12 @@ def _element_or_value(parameter: Parameter) -> CType | None:
     return parameter.type.pointee if isinstance(parameter.type, PointerType) else parameter.type
 
 
-def compare(native: cl.Kernel, signature: Signature, added: int) -> None:
-    """`added` counts the rewriter's parameters. No launch may be using the kernel."""
+def compare(native: cl.Kernel, signature: Signature, offsets: int, has_storage: bool) -> None:
+    """The last two say what the rewriter added. No launch may be using the kernel."""
     mismatch = f"kernel {signature.name!r} has a signature mismatch: the driver"
+    added = offsets + has_storage
     if native.num_args != len(signature.parameters) + added:
-        ours = f", and should see {added} that hetero adds" if added else ""
+        ours = f", of which hetero should have added {added} ({UNSEEN_BRANCHES})" if offsets else ""
         raise BuildError(f"{mismatch} sees {native.num_args} parameters{ours}")
     for index, parameter in enumerate(signature.parameters):
         size = parameter.type.size

@@ -24,6 +24,8 @@ from hetero.backend import (
 from hetero_opencl import _api, _images, _pocl, _pocl_images
 from hetero_opencl._platform import Device
 
+UNSEEN_BRANCHES = "on buffers, an #if that only the driver takes cannot declare or call a kernel"
+
 _LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
 # Oclgrind cannot run what LLVM leaves where it has inlined a function with such a parameter.
 _NO_RESTRICT = "".join(f"#define {word}\n" for word in ("restrict", "__restrict", "__restrict__"))
@@ -62,7 +64,7 @@ def prepare(
     wanted = Rewrites(
         assert_types=True,
         plain_symbols=device.is_pocl or device.is_nvidia,
-        share_locals=device.is_pocl,
+        share_locals=device.is_pocl or device.is_oclgrind,
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,
         offset_pointers=not device.platform.has_svm,
@@ -107,8 +109,15 @@ def build(device: Device, source: Source, compiled: Compiled, prelude: str = "")
         message = f"{source.name} did not build for {device.native.name.strip()}"
         if status != cl.status_code.BUILD_PROGRAM_FAILURE:
             message += f": {_api.status_name(status)} (options: {list(source.options)})"
+        elif not (device.platform.has_svm or compiled.rewritten.has_mistake) and _branches(source):
+            message += f" ({UNSEEN_BRANCHES})"
         raise BuildError(message, _with_users_lines(log, text, device.is_oclgrind))
     return program
+
+
+def _branches(source: Source) -> bool:
+    texts = [source.text, *(text for _, text in source.headers if text)]
+    return any(re.search(r"#\s*if", text) for text in texts)
 
 
 def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:

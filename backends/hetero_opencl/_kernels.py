@@ -120,7 +120,7 @@ def load_kernel(device: Device, module: Module, signature: Signature) -> KernelI
         kernel.constants = _constants.places_in(device, signature)
     entry, query = kernel.variant().entry, cl.kernel_work_group_info.LOCAL_MEM_SIZE
     static = entry.native.get_work_group_info(query, device.built_for)
-    added = len(kernel.arguments) - len(signature.parameters) + bool(entry.local_bytes)
-    _agreement.compare(entry.native, signature, added)
+    offsets = len(kernel.arguments) - len(signature.parameters)
+    _agreement.compare(entry.native, signature, offsets, bool(entry.local_bytes))
     most = kernel.variant().max_group_size
     return KernelInfo(kernel, most, static, wants_pointers=bool(kernel.constants))

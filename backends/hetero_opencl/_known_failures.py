@@ -10,7 +10,7 @@ _WITH_LONG_LOOPS = (
     "test_a_long_loop_runs_to_its_end",
     "test_argmax_gives_the_first_of_equals_and_of_nans",
     "test_an_operator_need_not_commute",
-    "test_scan_widens_integers_*",
+    "test_scan_*",
     "test_sorts_are_stable_*",
     "test_a_whole_step_is_captured_*",
 )

@@ -28,6 +28,8 @@ def totals(result):
         ("SharedLocals", "test_each_of_many_groups_has_its_own_local_variables"),
         ("EarlyEvent", "test_the_work_is_over_once_a_wait_returns"),
         ("IgnoredWait", "test_a_read_waits_for_a_write"),
+        ("SilentlySynchronous", "test_an_event_does_not_cover_later_work"),
+        ("FalselySynchronous", "test_a_synchronous_device_has_no_unfinished_work"),
         ("IgnoredOffset", "test_exactly_size_work_items_run"),
         pytest.param(
             "OverlappingSlices",
@@ -50,6 +52,18 @@ def test_loops_that_are_cut_short_are_one_failure(site):
     assert re.search("FAILED .*test_a_long_loop_runs_to_its_end", result.stdout)
 
 
+def test_a_backend_that_says_it_is_synchronous_passes(site):
+    result = conformance(site, "Synchronous", "-rs", "-k", "Ordering or Events or Profiles")
+    assert result.returncode == 0, result.stdout
+    assert totals(result)["passed"] > 30
+    assert "runs each command as it is enqueued" in result.stdout
+
+
+def test_a_known_crash_is_not_run(site):
+    result = conformance(site, "DeclaredCrash", "-k", "commands_return_nothing")
+    assert totals(result) == {"passed": 0, "skipped": 0, "known": 2, "failed": 0}
+
+
 def test_a_backend_with_only_the_required_operations_passes(site):
     result = conformance(site, "Minimal")
     assert result.returncode == 0, result.stdout
@@ -63,6 +77,7 @@ def test_a_backend_of_the_first_release_passes_and_keeps_its_timing(site):
     assert result.returncode == 0, result.stdout
     assert totals(result)["passed"] > 300
     assert "timing" not in result.stdout
+    site.check("import hetero; assert 'real_addresses' in hetero.select_device('variant').aspects")
 
 
 def test_missing_optional_operations_are_refused_by_name(site):

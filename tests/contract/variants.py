@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import os
 
 from version_1 import Version1  # noqa: F401 (installed by name)
 
@@ -123,3 +124,41 @@ class DeclaredShortCopy(ShortCopy):
 class DeclaredButSound(Sound):
     def known_failures(self, device):
         return {"test_commas_*": "long since repaired"}
+
+
+class Synchronous(Sound):
+    """Finishes each launch before it returns."""
+
+    says_so = True
+
+    def platforms(self):
+        [platform] = super().platforms()
+        devices = [dataclasses.replace(d, is_synchronous=self.says_so) for d in platform.devices]
+        return [dataclasses.replace(platform, devices=devices)]
+
+    def launcher(self, kernel, grid):
+        launch = super().launcher(kernel, grid)
+
+        def launch_and_wait(queue, block):
+            launch(queue, block)
+            event = self.record(queue, False)
+            self.wait(event, 60)
+            self.release(event)
+
+        return launch_and_wait
+
+
+class SilentlySynchronous(Synchronous):
+    says_so = False
+
+
+class FalselySynchronous(Synchronous):
+    launcher = Sound.launcher
+
+
+class DeclaredCrash(Sound):
+    def fill(self, queue, dst, pattern, nbytes):
+        os.abort()
+
+    def known_failures(self, device):
+        return {"test_commands_return_nothing": "crash: in any fill"}

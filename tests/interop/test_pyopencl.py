@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hetero
-from hetero.conformance._tests.support import add, assert_equal, late_add
+from hetero.conformance._tests.support import add, assert_equal, late_add, needs
 
 cl = pytest.importorskip("pyopencl")
 
@@ -18,6 +18,7 @@ TRIPLE = "__kernel void triple(__global int *x) { x[get_global_id(0)] *= 3; }"
 def test_pyopencl_runs_in_order_between_our_commands(device, sliced):
     if device.backend != "opencl":
         pytest.skip("not an OpenCL device")
+    needs(device, "real_addresses")
     if sliced:
         device = device.create_sub_devices(equally=device.partition_granularity)[-1]
     queue = hetero.Queue(device)

@@ -94,7 +94,8 @@ def test_the_reserve_counts_what_its_pools_hold(device, settled):
         return sum(pool.reserved_bytes for pool in pools) - reserve._held_bytes
 
     before = uncounted()  # other tests interrupt the counting
-    held = [settled.empty(3 << 20, "u1", kind=kind) for kind in ("device", "host")]
+    kinds = ("device", "host") if "usm_host" in device.aspects else ("device",)
+    held = [settled.empty(3 << 20, "u1", kind=kind) for kind in kinds]
     for step in (lambda: use_once(device, 4 << 20), settled.wait, held.clear, settled.context.trim):
         step()
         assert uncounted() == before

@@ -141,3 +141,28 @@ def test_a_loop_that_all_leave_together_is_not_touched(body):
     result = rewritten(text)
     assert text in result.text
     assert result.kernels["k"].refusal is None
+
+
+def test_offsets_follow_a_kernels_own_parameters_and_keep_its_lines():
+    text = """kernel void inner(constant int *c,
+            local int *l, int n, global float *const g) { local int x; }
+        kernel void none(int n) {}
+        kernel __attribute__((reqd_work_group_size(__LINE__, 1, 1)))
+        void outer(global float *g, local int *l) { inner(0, l, 1, g); }"""
+    found = kernels_in(rewritten(text, Rewrites(offset_pointers=True, share_locals=True)).text)
+    added = {name: [str(each.type) for each in found[name].parameters] for name in found}
+    assert added["inner"][4:] == ["unsigned long", "unsigned long", "__local char *"]
+    assert added["outer"][2:] == ["unsigned long", "__local char *"]
+    assert added["none"] == ["int"]
+    assert found["outer"].required_group[0] == 4
+
+
+def test_a_kernel_that_cannot_be_given_offsets_is_refused_with_its_callers():
+    text = """#define OPEN { *out = (
+        kernel void odd(global int *out) OPEN 1); }
+        kernel void caller(global int *out) { odd(out); }
+        kernel void plain(global int *out) {}"""
+    kernels = rewritten(text, Rewrites(offset_pointers=True)).kernels
+    assert "what the macro OPEN writes" in kernels["odd"].refusal
+    assert kernels["caller"].refusal == kernels["odd"].refusal
+    assert kernels["plain"].refusal is None

@@ -74,11 +74,11 @@ def needs_kind(device, kind):
         needs(device, f"usm_{kind}")
 
 
-def needs_image(queue, shape, dtype, *, channels, layered):
+def needs_image(queue, shape, dtype, *, channels, **settings):
     needs(queue.device, "image")
     if channels == 2:
         try:
-            queue.empty_image(shape, dtype, channels=channels, layered=layered)
+            queue.empty_image(shape, dtype, channels=channels, **settings)
         except hetero.FeatureNotSupportedError:
             pytest.skip("the device lacks this format of two channels, which is optional")
 

@@ -54,8 +54,13 @@ def test_an_idle_queues_event_completes(queue):
 def test_a_synchronous_device_has_no_unfinished_work(queue):
     if not is_synchronous(queue.device):
         pytest.skip("the device works in the background")
-    queue.launch(kernel("iterate"), queue.zeros(1, "u4"), 50_000, size=1)
-    assert queue.record().done
+    cell = queue.zeros(1, "i4")
+    for steps in (1 << power for power in range(10, 30, 2)):  # until a launch takes a while
+        start = time.perf_counter()
+        queue.launch(kernel("late_add"), cell, cell, 0, 1, steps, size=1)
+        assert queue.record().done
+        if steps > 1 << 10 and time.perf_counter() - start > 0.02:
+            break
 
 
 @pytest.mark.parametrize("how", ["event", "queue", "polling"])

@@ -196,7 +196,7 @@ def test_a_graph_keeps_its_images_and_replays_their_copies(queue):
     "duplicate", [copy.copy, lambda x: pickle.loads(pickle.dumps(x))], ids=["copy", "pickle"]
 )
 def test_an_image_is_duplicated_with_its_format(queue, duplicate):
-    needs(queue.device, "image")
+    needs_image(queue, (3, 4, 2), "u2", channels=2, normalized=True, layered=True)
     data = np.arange(24, dtype="u2").reshape(3, 4, 2)
     image = queue.to_image(data, channels=2, normalized=True, layered=True)
     twin = duplicate(image)

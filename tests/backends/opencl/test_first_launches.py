@@ -4,17 +4,19 @@ import pyopencl as cl
 import pytest
 
 import hetero
-from hetero_opencl import _api
+from hetero_opencl import _api, _symbols
 from hetero_opencl._first_launches import FirstLaunches
 
 
 @pytest.fixture
 def new_event(opencl, queue):
+    if not _symbols.ARE_USED:
+        pytest.skip("this retains events through the C function")
     context = cl.CommandQueue.from_int_ptr(queue.native_handle).context
 
     def new(launches, queue):
         event = cl.UserEvent(context)
-        _api.retain_event(event.int_ptr)
+        _symbols.retain_event(event.int_ptr)
         launches.pending.append((queue, event.int_ptr))
         return event
 

@@ -7,6 +7,7 @@ import pytest
 import hetero
 from hetero._devices.device import hardware_of
 from hetero.backend import Signature
+from hetero.conformance._tests.support import needs
 from hetero_opencl._svm import follows_pointers
 
 FOLLOW = """
@@ -69,6 +70,7 @@ def test_an_allocation_up_to_the_drivers_limit_succeeds(run_python, pocl):
 
 @pytest.mark.parametrize("is_told", [False, True], ids=["as usual", "told of memory"])
 def test_a_kernel_follows_addresses_in_memory(opencl, queue, monkeypatch, is_told):
+    needs(opencl, "real_addresses")
     if is_told:  # as on a GPU
         monkeypatch.setattr(hardware_of(opencl).info.handle, "reaches_all_memory", False)
         monkeypatch.setattr(hardware_of(opencl).info.handle, "needs_flush", True)

@@ -8,6 +8,7 @@ import pyopencl as cl
 import pytest
 
 import hetero
+from hetero.conformance._tests.support import needs
 from hetero_opencl._pocl_copies import Copies
 from hetero_opencl._ranges import Range
 
@@ -71,6 +72,7 @@ def succeeds(result):
 
 
 def test_one_kernel_runs_at_several_sizes_and_offsets_at_once(run_python, pocl):
+    needs(pocl, "usm_shared")
     succeeds(run_python(MEETING, HETERO_DEVICE=pocl.id, POCL_MAX_PTHREAD_COUNT="8"))
 
 

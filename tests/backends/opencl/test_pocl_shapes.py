@@ -241,6 +241,10 @@ NEIGHBOURS = """
 @pytest.mark.parametrize("name", ["long" * 80, "sin", "hidden"], ids=lambda name: name[:4])
 def test_a_kernel_among_others_runs_at_changing_sizes(pocl, queue, name):
     kernel = hetero.Program(NEIGHBOURS % ("long" * 80)).kernel(name)
+    if name == "hidden" and "real_addresses" not in pocl.aspects:
+        with pytest.raises(hetero.BuildError, match="only the driver takes"):
+            kernel.max_group_size(pocl)
+        return
     for size in (8, 77, 1000, 4099):
         out = queue.zeros(size, "i4")
         queue.launch(kernel, out, size=size)
