@@ -54,6 +54,9 @@ def keep(handle: Any) -> Any:
     return handle
 
 
+keep(_stand_ins.lent_events)
+
+
 def status_name(status: int) -> str:
     return str(cl.status_code.to_string(status, "error %d"))
 

@@ -55,8 +55,12 @@ class Buffers(Memory):
         """Each queue's latest. PyOpenCL waits for a transfer when its event is dropped."""
 
     def allocate(self, device: Device, nbytes: int, kind: str) -> int:
-        if device.is_cpu and device.can_be_sliced and not device.is_pocl:
-            return self.allocate_on_host(device, nbytes)[0]  # a slice may need its own context
+        if device.may_need_contexts:
+            return self.allocate_on_host(device, nbytes)[0]
+        return self.allocate_in_driver(device, nbytes)
+
+    def allocate_in_driver(self, device: Device, nbytes: int) -> int:
+        """For this device's context alone. It may be freed under unfinished commands."""
         return _add(_Allocation({}, nbytes, None), device)
 
     def allocate_on_host(self, device: Device, nbytes: int) -> tuple[int, int]:

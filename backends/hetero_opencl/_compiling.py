@@ -69,8 +69,8 @@ def prepare(
         even_barriers=device.is_pocl,
         offset_pointers=not device.platform.has_svm,
         offset_as_integers=device.is_rusticl,
-        # PoCL counts a failed build's errors on the terminal, so it is not given what it may lack.
-        portable_only=device.is_pocl,
+        # These count a failed build's errors on the terminal, so are not given what they may lack.
+        portable_only=device.is_pocl or device.is_oclgrind,
         only=only,
     )
     rewritten = rewrite_opencl_c(source, macros, wanted)

@@ -43,13 +43,13 @@ def with_copies(
         try:
             for offset, address, start, nbytes, *_ in constants:
                 lead = start % _WIDEST_TYPE  # which keeps the data as aligned as it was
-                copies.append(memory.allocate(device, lead + nbytes or 1, "device"))
+                copies.append(memory.allocate_in_driver(device, lead + nbytes or 1))
                 if nbytes:
                     memory.copy(own, copies[-1] + lead, start, nbytes)
                 _ADDRESS.pack_into(block, offset, copies[-1] + lead + address - start)
             enqueue(queue, block)
         finally:
             for copy in copies:
-                memory.free(copy)  # the driver keeps a buffer until its commands have run
+                memory.free(copy)
 
     return enqueue_on_copies

@@ -59,7 +59,7 @@ class Image:
         self._layout, self._memory = layout, root.platform.memory
         self._natives: dict[int, cl.Image] = {}
         self._address = self._on_host = 0
-        if root.is_cpu and root.can_be_sliced:
+        if root.may_need_contexts:
             self._address, self._on_host = self._memory.allocate_on_host(root, layout.nbytes)
         try:
             self.native_on(root)

@@ -1,6 +1,7 @@
 """What a way of keeping memory does. `_svm` and `_buffers` are the two."""
 
 import ctypes
+import sys
 from abc import ABC, abstractmethod
 
 import pyopencl as cl
@@ -43,4 +44,4 @@ def host_bytes(address: int, nbytes: int) -> memoryview:
     return memoryview(_Unbounded.from_address(address))[:nbytes]
 
 
-_Unbounded = ctypes.c_char * (1 << 62)
+_Unbounded = ctypes.c_char * (sys.maxsize // 2)

@@ -14,6 +14,7 @@ from hetero_opencl._compiling import Compiled
 from hetero_opencl._platform import Device
 
 _NEEDS_REFUSED = "it uses data of a type that the device lacks"
+_NOT_MADE = "the driver does not see it, or cannot run a function that it calls"
 _OTHER_VARIABLES = (
     "it would need another build of its program, with other global variables than the build that "
     "is in use: use the program on one device or slice only, or keep that state in an Array"
@@ -44,7 +45,12 @@ class Entry:
         self._by_nulls: dict[tuple[int, ...], cl.Kernel] = {(): self.native}
 
     def _create(self) -> cl.Kernel:
-        native = cl.Kernel(self._program, self._symbol)
+        try:
+            native = cl.Kernel(self._program, self._symbol)
+        except cl.Error as error:  # Oclgrind looks for undefined functions only now
+            if error.code != cl.status_code.INVALID_KERNEL_NAME:
+                raise
+            raise BuildError(f"kernel {self._symbol!r} did not build", _NOT_MADE) from None
         if self.local_bytes:
             status = _api.set_value(native.int_ptr, native.num_args - 1, self.local_bytes, None)
             _api.check(status, "clSetKernelArg")

@@ -13,11 +13,13 @@ from hetero_opencl._pocl_copies import Copies
 if TYPE_CHECKING:
     from hetero_opencl._memory import Memory
 
+_FINE_BUFFER, _FINE_SYSTEM = 2, 4  # CL_DEVICE_SVM_..., which PyOpenCL does not name on macOS
+
 
 def svm_capabilities(device: cl.Device) -> int:
     try:
         return int(device.svm_capabilities)
-    except cl.Error:  # before OpenCL 2.0
+    except (cl.Error, AttributeError):  # the driver, or PyOpenCL's build, is from before 2.0
         return 0
 
 
@@ -29,9 +31,8 @@ class Platform:
         self.has_svm = memory.has_real_addresses
         self.lock = threading.RLock()
         # Memory that is fine-grained for a context must be so for each of its devices.
-        fine = cl.device_svm_capabilities.FINE_GRAIN_BUFFER
         self.is_fine_grained = self.has_svm and all(
-            svm_capabilities(each) & fine for each in devices
+            svm_capabilities(each) & _FINE_BUFFER for each in devices
         )
         self.copies = Copies() if _pocl.miscounts_running_kernels(native) else None
         self._devices = devices
@@ -64,12 +65,13 @@ class Device:
         self.is_llvmpipe = self.is_rusticl and native.name.startswith("llvmpipe")
         self.needs_flush = not (self.is_pocl_cpu or self.is_intel_cpu)
         """A driver may hold commands back until `clFlush`. These two were seen not to."""
-        system = cl.device_svm_capabilities.FINE_GRAIN_SYSTEM
-        self.reaches_all_memory = self.is_pocl_cpu or bool(svm_capabilities(native) & system)
+        self.reaches_all_memory = self.is_pocl_cpu or bool(svm_capabilities(native) & _FINE_SYSTEM)
         counts = cl.device_partition_property.BY_COUNTS
         self.can_be_sliced: bool = (
             root.can_be_sliced if root else counts in native.partition_properties
         )
+        self.may_need_contexts = self.can_be_sliced and self.is_cpu and not self.is_pocl
+        """Whether a slice may need its own, so that buffers and images must be the host's memory."""
         self.units = int(native.max_compute_units)
         self.group_limits = tuple(native.max_work_item_sizes[:3])
         self._home: tuple[cl.Context, cl.Device] | None = None

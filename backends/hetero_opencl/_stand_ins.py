@@ -8,7 +8,7 @@ from typing import Any
 
 import pyopencl as cl
 
-_events: dict[int, cl.Event] = {}
+lent_events: dict[int, cl.Event] = {}
 """Those whose handles have been given out, until they are released."""
 
 _filtering = threading.RLock()
@@ -58,12 +58,12 @@ def progress_of(event: int) -> tuple[int, int]:
 
 
 def release_event(event: int) -> int:
-    del _events[event]
+    del lent_events[event]
     return 0
 
 
 def _lend(event: cl.Event) -> int:
-    _events[event.int_ptr] = event
+    lent_events[event.int_ptr] = event
     return int(event.int_ptr)
 
 

@@ -34,6 +34,9 @@ HIDING = """
                 raise AttributeError(name)
             return super().__getitem__(name)
     ctypes.CDLL = Library
+    if os.environ["HIDDEN"] == "SVM":  # PyOpenCL is built for OpenCL 1.2 there
+        import pyopencl as cl
+        del cl.device_svm_capabilities, cl.svm_mem_flags, cl.Device.svm_capabilities
 """
 
 
