@@ -23,15 +23,16 @@ from hetero.backend import (
     Signature,
     Source,
 )
-from hetero_cuda import _native, _nvrtc, _opencl_c
+from hetero_cuda import _native, _nvrtc, _opencl_c, _toolkit
 from hetero_cuda._describe import describe
-from hetero_cuda._device import Gpu, Slice
+from hetero_cuda._device import Gpu, Slice, ordinal_of
 from hetero_cuda._driver import Triple, call, current, start
 from hetero_cuda._graphs import Graph, capture
 from hetero_cuda._images import Image, largest_sizes
 from hetero_cuda._kernel import Module, build, kernel_info
 from hetero_cuda._native import Event, Stream
 from hetero_cuda._planning import MAX_THREADS, Planner
+from hetero_cuda._versions import OLDEST, check_driver, dotted, missing_features, too_old
 
 _TARGET_WITHOUT_A_GPU = "sm_90"
 _SPIN_SECONDS = 2e-3
@@ -40,7 +41,6 @@ _LEGACY_STREAM = 1
 _PER_THREAD_STREAM = 2
 _LOWEST_ADDRESS = 1 << 16
 _ATTACH_GLOBAL = 1
-_DISABLE_TIMING = 2
 _PORTABLE_AND_MAPPED = 3
 
 
@@ -62,25 +62,23 @@ class CudaBackend(Backend):
 
     def __init__(self) -> None:
         self._gpus: dict[int, Gpu] = {}
+        self._driver = OLDEST
 
     def platforms(self) -> Sequence[PlatformInfo | BackendUnavailableError]:
-        driver, nvrtc = start(), _nvrtc.version()
-        if driver[0] < nvrtc[0]:
-            raise BackendUnavailableError(
-                f"the NVIDIA driver supports CUDA {driver[0]}.{driver[1]}, which is too old for "
-                f"NVRTC {nvrtc[0]}.{nvrtc[1]}",
-                "install NVIDIA's driver, 580 or later",
-            )
+        driver, nvrtc = start(), _toolkit.nvrtc_version()
+        check_driver(driver, nvrtc)
+        self._driver = driver
         _native.bind()
         found: list[PlatformInfo | BackendUnavailableError] = []
-        for gpu in map(Gpu, range(call("cuDeviceGetCount"))):
+        for ordinal in range(call("cuDeviceGetCount")):
+            gpu = Gpu(ordinal, driver)
             if _nvrtc.target_for(gpu.architecture):
                 self._gpus[gpu.ordinal] = gpu
             else:
-                reason = f"{gpu.name} (sm_{gpu.architecture}) is too old for NVRTC {nvrtc[0]}"
-                found.append(BackendUnavailableError(reason, "use it through OpenCL"))
+                found.append(too_old(gpu.name, gpu.architecture, nvrtc))
         if devices := [_device_info(gpu) for gpu in self._gpus.values()]:
-            found.insert(0, PlatformInfo("NVIDIA CUDA", devices, f"CUDA {driver[0]}.{driver[1]}"))
+            found.insert(0, PlatformInfo("NVIDIA CUDA", devices, f"CUDA {dotted(driver)}"))
+            found += missing_features(driver)
         return found
 
     def slice(self, root: Gpu, start: int, count: int) -> Slice:
@@ -123,7 +121,7 @@ class CudaBackend(Backend):
             )
         if native_handle < _LOWEST_ADDRESS:  # the driver would follow it, and crash
             raise InvalidValueError(f"{native_handle} is not the handle of a CUDA stream")
-        gpu = self._gpus.get(int(call("cuStreamGetDevice", native_handle)))
+        gpu = self._gpus.get(ordinal_of(native_handle, self._driver))
         if gpu is None:
             raise InvalidValueError("that stream is of a GPU that hetero cannot use")
         return gpu.holder_of(native_handle)
@@ -134,17 +132,9 @@ class CudaBackend(Backend):
         if not gpu.capture_lock.acquire(blocking=False):
             raise BackendError("a graph is being captured")
         try:
-            self._follow_context(gpu, queue)
+            gpu.follow_all_work(queue)
         finally:
             gpu.capture_lock.release()
-
-    def _follow_context(self, gpu: Gpu, queue: Stream) -> None:
-        event = gpu.call("cuEventCreate", _DISABLE_TIMING)
-        try:
-            gpu.call("cuCtxRecordEvent", gpu.context.handle, event)
-            gpu.call("cuStreamWaitEvent", queue.handle, event, 0)
-        finally:
-            gpu.call("cuEventDestroy", event)  # the driver keeps it until the wait is over
 
     def native_handle(self, queue: Stream) -> int:
         return queue.handle
@@ -175,7 +165,7 @@ class CudaBackend(Backend):
             return float(call("cuEventElapsedTime", earlier.handle, later.handle)) / 1000
 
     def describer(self) -> str:
-        return f"{_compiler(_TARGET_WITHOUT_A_GPU)} {_nvrtc.toolkit_stamp()}"
+        return f"{_compiler(_TARGET_WITHOUT_A_GPU)} {_toolkit.headers_stamp()}"
 
     def describe(self, device: Gpu | None, source: Source) -> Interface:
         return describe(source, _target(device))
@@ -221,8 +211,7 @@ def _target(gpu: Gpu | None) -> str:
 
 
 def _compiler(target: str) -> str:
-    major, minor = _nvrtc.version()
-    return f"NVRTC {major}.{minor} {target}"
+    return f"NVRTC {dotted(_toolkit.nvrtc_version())} {target}"
 
 
 def _device_info(gpu: Gpu) -> DeviceInfo:

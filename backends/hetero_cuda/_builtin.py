@@ -9,7 +9,7 @@ from hetero_cuda._launch import Launch
 from hetero_cuda._native import Stream, memset
 
 # PTX, so that a process whose programs are cached never has to start NVRTC.
-_HEADER = ".version 6.3\n.target sm_75\n.address_size 64\n"
+_HEADER = ".version 6.3\n.target sm_{}\n.address_size 64\n"
 # The stride is even, so each thread always writes the same half of the pattern.
 _FILL = """
 .visible .entry fill(.param .u64 start, .param .u64 end, .param .u64 even, .param .u64 odd) {
@@ -70,20 +70,20 @@ _THREADS = 512
 _BLOCKS_PER_SM = 128
 
 
-def ptx() -> bytes:
+def ptx(architecture: int) -> bytes:
     copies = [
         _COPY.replace("WIDTH", str(width)).replace("TYPE", name)
         for width, name in _COPY_TYPES.items()
     ]
-    return "".join([_HEADER, _FILL, *copies]).encode()
+    return "".join([_HEADER.format(min(architecture, 75)), _FILL, *copies]).encode()
 
 
 class Builtins:
-    def __init__(self, context: int, units: int) -> None:
+    def __init__(self, context: int, units: int, architecture: int) -> None:
         most, origin = (_BLOCKS_PER_SM * units * _THREADS, 1, 1), (0, 0, 0)
         grid = Grid(1, most, (_THREADS, 1, 1), origin, (), 0)
         self._launches = {}
-        for name, kernel in load_library(ptx(), context)[1].items():
+        for name, kernel in load_library(ptx(architecture), context)[1].items():
             nbytes = (_FILL_ARGUMENTS if name == "fill" else _COPY_ARGUMENTS).size
             code = Code(int(kernel), nbytes, [(0, 0, nbytes)], size_offset=nbytes)
             self._launches[name] = Launch(code, grid, 0, b"", origin, most)

@@ -24,6 +24,7 @@ from hetero_cuda._types import (
     attribute,
     bare,
     children,
+    name_of,
     offset_of,
     type_of,
 )
@@ -144,7 +145,7 @@ def _structs(
     """The probed structs and those the kernels take, but not the rest of a library's."""
     types = {name: reader.read(node) for name, node in probed.items()}
     for node in nodes:
-        name = attribute(node, "name")
+        name = name_of(node)
         if name and not name.startswith("__") and reader.has_read(node):
             types.setdefault(name, reader.read(node))
     return {name: kind for name, kind in types.items() if isinstance(kind, StructType)}

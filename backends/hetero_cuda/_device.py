@@ -8,8 +8,10 @@ from hetero.backend import BackendError, FeatureNotSupportedError, HeteroError, 
 from hetero_cuda._builtin import Builtins
 from hetero_cuda._driver import bindings, call, current
 from hetero_cuda._native import Context, Stream
+from hetero_cuda._versions import CONTEXT_EVENTS, SLICES, STREAM_DEVICES, Version
 
 _NON_BLOCKING = 1
+_DISABLE_TIMING = 2
 _GREEN_DEFAULT_STREAM = 1
 _IGNORE_SM_COSCHEDULING = 1
 
@@ -17,8 +19,9 @@ _IGNORE_SM_COSCHEDULING = 1
 class Gpu:
     """A root. Its context takes time and memory, so listing devices does not create it."""
 
-    def __init__(self, ordinal: int) -> None:
+    def __init__(self, ordinal: int, driver: Version) -> None:
         self.root = self
+        self.driver = driver
         self.ordinal = ordinal
         self.device = call("cuDeviceGet", ordinal)
         self.name: str = call("cuDeviceGetName", 256, self.device).partition(b"\0")[0].decode()
@@ -40,6 +43,8 @@ class Gpu:
 
         Every slice is merged from this one split, because two splits may overlap.
         """
+        if self.driver < SLICES:
+            return []
         try:
             whole = call("cuDeviceGetDevResource", self.device, _sm_resource())
             groups, count, rest = call(
@@ -58,7 +63,7 @@ class Gpu:
             if self._started is None:
                 context = Context(int(call("cuDevicePrimaryCtxRetain", self.device)))
                 # Loading code can wait for running kernels, which a command must not do.
-                self._started = context, Builtins(context.handle, self.units)
+                self._started = context, Builtins(context.handle, self.units, self.architecture)
             return self._started
 
     @cached_property
@@ -77,6 +82,18 @@ class Gpu:
 
     def create_stream(self) -> Stream:
         return Stream(self.context, int(self.call("cuStreamCreate", _NON_BLOCKING)), self)
+
+    def follow_all_work(self, queue: Stream) -> None:
+        """Holds a queue until all that this GPU's context has been given so far has run."""
+        if self.driver < CONTEXT_EVENTS:
+            self.call("cuCtxSynchronize")  # nothing else there covers streams that we do not know
+            return
+        event = self.call("cuEventCreate", _DISABLE_TIMING)
+        try:
+            self.call("cuCtxRecordEvent", self.context.handle, event)
+            self.call("cuStreamWaitEvent", queue.handle, event, 0)
+        finally:
+            self.call("cuEventDestroy", event)  # the driver keeps it until the wait is over
 
     def holder_of(self, stream: int) -> "Gpu | Slice":
         """The slice that one of this GPU's streams runs on, or else the GPU itself."""
@@ -126,6 +143,17 @@ class Slice:
                 self.green = self._create_green_context()
             handle = call("cuGreenCtxStreamCreate", self.green, _NON_BLOCKING, 0)
         return Stream(self.root.context, int(handle), self.root)
+
+
+def ordinal_of(stream: int, driver: Version) -> int:
+    """Which GPU a stream runs on."""
+    if driver >= STREAM_DEVICES:
+        return int(call("cuStreamGetDevice", stream))
+    # cuStreamGetCtx refuses a green context's stream.
+    green = int(call("cuStreamGetGreenCtx", stream))
+    context = call("cuCtxFromGreenCtx", green) if green else call("cuStreamGetCtx", stream)
+    with current(int(context)):
+        return int(call("cuCtxGetDevice"))
 
 
 def _sm_resource() -> Any:

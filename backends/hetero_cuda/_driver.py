@@ -19,10 +19,11 @@ from hetero.backend import (
     InvalidValueError,
     OutOfMemoryError,
 )
+from hetero_cuda._versions import INSTALL_A_DRIVER, Version, install_extra
 
 Triple = tuple[int, int, int]
 
-INSTALL_EXTRA = "install hetero with its `cuda` extra, as in: pip install '.[cuda]'"
+INSTALL_EXTRA = f"{install_extra(13)}; with a driver older than 580, use `cuda12` instead"
 NOT_READY = 600
 
 # Looking for the driver's library searches the disk, so it takes one of these to prompt it.
@@ -75,6 +76,8 @@ class Code(NamedTuple):
 @cache
 def require(module: str) -> ModuleType:
     """A module that comes with the `cuda` extra. The backend must be importable without them."""
+    if sys.platform == "darwin":
+        raise BackendUnavailableError("NVIDIA makes no CUDA for macOS", "use an OpenCL device")
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -147,7 +150,7 @@ def is_running() -> bool:
     return not driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int()))
 
 
-def start() -> tuple[int, int]:
+def start() -> Version:
     """Starts the driver and returns the CUDA version it supports, or says why it cannot."""
     driver = bindings()
     try:
@@ -155,7 +158,7 @@ def start() -> tuple[int, int]:
     except RuntimeError:  # cuda-bindings raises when the driver's library is missing
         raise BackendUnavailableError(
             "no NVIDIA driver was found",
-            "install NVIDIA's driver, 580 or later; give a container the GPU with `--gpus all`",
+            f"{INSTALL_A_DRIVER}; give a container the GPU with `--gpus all`",
         ) from None
     if status == driver.CUresult.CUDA_ERROR_NO_DEVICE:
         raise BackendUnavailableError(

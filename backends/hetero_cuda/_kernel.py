@@ -13,11 +13,11 @@ from hetero.backend import (
     Translation,
     translate_opencl_c,
 )
-from hetero_cuda import _opencl_c
+from hetero_cuda import _opencl_c, _toolkit
 from hetero_cuda._device import Gpu
 from hetero_cuda._driver import Code, Triple, bindings, load_library
 from hetero_cuda._entries import entries_by_name
-from hetero_cuda._nvrtc import compile_source, may_include, toolkit_stamp
+from hetero_cuda._nvrtc import compile_source, may_include
 from hetero_cuda._planning import MAX_BLOCKS, Planner
 
 _SHARED_BYTES_WITHOUT_OPT_IN = 48 << 10
@@ -39,7 +39,7 @@ def build(source: Source, target: str) -> bytes:
 
 
 def _headers_stamp(source: Source) -> str:
-    return toolkit_stamp() if may_include(source) else ""
+    return _toolkit.headers_stamp() if may_include(source) else ""
 
 
 class Module:

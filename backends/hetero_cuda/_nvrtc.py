@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hetero.backend import BackendError, BackendUnavailableError, BuildError, Source
-from hetero_cuda._driver import INSTALL_EXTRA, require
+from hetero.backend import BackendError, BuildError, Source
+from hetero_cuda import _toolkit
+from hetero_cuda._driver import require
+from hetero_cuda._versions import OLDEST_ARCHITECTURE
 
 _ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
 # NVRTC pastes an instance's name into the program, where these could end it or hide what follows.
@@ -21,8 +22,9 @@ _NOT_IN_A_NAME = re.compile(r"""[^\w :<>,*&()\[\]+\-'.=!|~^%?/]|//|/\*""")
 _REACHES_THE_NEXT_LINE = re.compile(r'/\*|R"|\n|(\\|\?\?/)\s*$')
 # NVRTC looks for headers beside the name that it is given, and only `include_dirs` may count.
 _NOWHERE = b"/<hetero>/program.cu"
-# NVRTC recurses for each level of nesting. Only the pages that it touches take memory.
-_STACK_BYTES = 1 << 30
+# NVRTC recurses for each level of nesting. Only the pages that it touches take memory, except on
+# Windows, which commits them all and refuses 256 MiB.
+_STACK_BYTES = 64 << 20 if os.name == "nt" else 1 << 30
 _stack_size_lock = threading.Lock()
 
 
@@ -43,33 +45,14 @@ def _call(function: str, *args: object) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-@cache
-def version() -> tuple[int, int]:
-    try:
-        major, minor = _call("nvrtcVersion")
-    except RuntimeError:  # cuda-bindings raises when the library is missing
-        raise BackendUnavailableError("NVRTC's library was not found", INSTALL_EXTRA) from None
-    return major, minor
-
-
 def target_for(architecture: int) -> str | None:
     """What to compile for a GPU: PTX if it is newer than NVRTC, and None if it is too old."""
-    usable = [known for known in _call("nvrtcGetSupportedArchs") if known <= architecture]
+    _toolkit.nvrtc_version()
+    known = _call("nvrtcGetSupportedArchs")
+    usable = [each for each in known if OLDEST_ARCHITECTURE <= each <= architecture]
     if not usable:
         return None
     return f"sm_{architecture}" if architecture in usable else f"compute_{max(usable)}"
-
-
-@cache
-def toolkit_include_dirs() -> tuple[str, ...]:
-    """The folders of cuda_fp16.h, CUB and their like, where they are installed."""
-    find = require("cuda.pathfinder").find_nvidia_header_directory
-    return tuple(folder for folder in map(find, ("cudart", "cccl")) if folder)
-
-
-def toolkit_stamp() -> str:
-    """Changes when the toolkit's headers do, which the core's cache cannot see."""
-    return ascii([(folder, os.stat(folder).st_mtime_ns) for folder in toolkit_include_dirs()])
 
 
 def may_include(source: Source) -> bool:
@@ -106,7 +89,7 @@ def _options(source: Source, target: str) -> list[str]:
         options.append(f"-arch={target}")
     options += [f"-I{folder}" for folder in source.include_dirs]
     if may_include(source):
-        options += [f"-I{folder}" for folder in toolkit_include_dirs()]
+        options += [f"-I{folder}" for folder in _toolkit.include_dirs()]
     return options
 
 
@@ -172,7 +155,7 @@ def compile_source(source: Source, target: str) -> Compiled:
 
 
 def _compile(source: Source, target: str) -> Compiled:
-    version()
+    _toolkit.nvrtc_version()
     defines, preamble = _defines(source)
     options = _options(source, target) + defines
     _check_text(source, [*options, preamble])
@@ -188,7 +171,8 @@ def _compile(source: Source, target: str) -> Compiled:
             _call("nvrtcCompileProgram", program, len(encoded), encoded)
         except BackendError as error:
             log = _log(program).replace(_NOWHERE.decode(), source.name)
-            raise BuildError(f"{source.name} did not compile", log or str(error)) from None
+            message = f"{source.name} did not compile{_toolkit.advice_for(log)}"
+            raise BuildError(message, log or str(error)) from None
         instances = {
             name: _call("nvrtcGetLoweredName", program, name.encode()).decode()
             for name in source.instances

@@ -15,6 +15,7 @@ from hetero.backend import (
     StructType,
     VectorType,
 )
+from hetero_cuda._demangling import plain_name
 from hetero_cuda._driver import require
 from hetero_cuda._entries import qualified_name
 
@@ -35,6 +36,12 @@ def attribute(node: Node, name: str, default: Any = None) -> Any:
     if found is None:
         return default
     return found.value.decode(errors="replace") if isinstance(found.value, bytes) else found.value
+
+
+def name_of(node: Node) -> str:
+    """Of a type. An enum's is left as it is, since its scopes are wanted."""
+    name: str = attribute(node, "name", "")
+    return name if node.tag == "DW_TAG_enumeration_type" else plain_name(name)
 
 
 def type_of(node: Node) -> Node:
@@ -81,7 +88,7 @@ class TypeReader:
         self._records: dict[int, CType] = {}
 
     def read(self, node: Node) -> CType:
-        name, size = attribute(node, "name", ""), attribute(node, "byte_size", 0)
+        name, size = name_of(node), attribute(node, "byte_size", 0)
         if node.tag in _QUALIFIERS:
             return self.read(type_of(node))
         if node.tag == "DW_TAG_typedef":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hetero_cuda._nvrtc import toolkit_include_dirs
+from hetero_cuda import _toolkit
 
 # A first line that names the place, and the indented or empty lines after it.
 _WARNING = re.compile(r"^(\S.*?)\(\d+\): warning\b.*(?:\n(?:[ \t].*|$))*", re.MULTILINE)
@@ -15,6 +15,6 @@ def own_warnings(log: str, added_files: Sequence[str]) -> tuple[str, ...]:
         found[0].rstrip()
         for found in _WARNING.finditer(log)
         if not any(name in found[0] for name in added_files)
-        and not found[1].startswith(("__nv_", *toolkit_include_dirs()))
+        and not found[1].startswith(("__nv_", *_toolkit.include_dirs()))
     )
     return tuple(dict.fromkeys(own))

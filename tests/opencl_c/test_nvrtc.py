@@ -61,9 +61,12 @@ LATER = {
 }
 
 
-@pytest.mark.parametrize("target", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("target", ["oldest", "sm_90"])
 @pytest.mark.parametrize("name", LATER)
 def test_nvrtc_compiles_the_optional_features(name, target):
+    if target == "oldest":
+        pytest.importorskip("cuda.bindings.nvrtc")
+        target = _nvrtc.target_for(70) or "sm_75"
     translation = translated(LATER[name], "-cl-std=CL3.0")
     cubin = compiled(translation, target).cubin
     for kernel in translation.kernels.values():

@@ -1,6 +1,7 @@
 import pytest
 
 import hetero
+from hetero_cuda._toolkit import nvrtc_version
 
 
 @pytest.fixture
@@ -10,4 +11,6 @@ def queue(gpu):
 
 @pytest.fixture(scope="session")
 def nvrtc():
+    """Its version."""
     pytest.importorskip("cuda.bindings.nvrtc", reason="needs the `cuda` extra")
+    return nvrtc_version()

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import hetero
-from hetero.backend import BackendUnavailableError, Source
-from hetero_cuda import CudaBackend, _backend
+from hetero.backend import Source
+from hetero_cuda import CudaBackend
 
 ELF = b"\x7fELF"
 
@@ -126,12 +126,6 @@ def test_no_driver_or_no_gpu_is_a_reason_with_a_fix(nvrtc, run_python):
     assert ("580" if "found" in reason else "CUDA_VISIBLE_DEVICES") in fix
 
 
-def test_a_driver_older_than_nvrtc_is_a_reason(nvrtc, monkeypatch):
-    monkeypatch.setattr(_backend, "start", lambda: (12, 4))
-    with pytest.raises(BackendUnavailableError, match=r"CUDA 12\.4, which is too old for NVRTC 13"):
-        CudaBackend().platforms()
-
-
 def test_warnings_are_about_the_users_lines_and_given_once(nvrtc):
     text = """struct Pair { int a, b; };
         template <class T> __global__ void scale(T *x) { *x *= 2; }
@@ -196,6 +190,8 @@ def test_deep_source_compiles_on_any_thread(nvrtc, run_python):
 
 @pytest.mark.parametrize(("target", "slow"), [("sm_90", b"cvta.param"), ("sm_120", b"st.local")])
 def test_a_debug_build_leaves_later_kernels_alone(nvrtc, run_python, target, slow):
+    if target == "sm_120" and nvrtc < (12, 8):
+        pytest.skip("sm_120 needs NVRTC 12.8")
     script = f"""
         from hetero.backend import Source, translate_opencl_c
         from hetero_cuda import _describe, _nvrtc, _opencl_c

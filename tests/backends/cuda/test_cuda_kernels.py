@@ -44,15 +44,22 @@ def test_all_shared_memory_can_be_used_and_no_more(gpu, in_slice):
         queue.launch(kernel, out, 1, size=1, local_bytes=room + 4)
 
 
-def test_launch_bounds_and_block_sizes_decide_the_group(gpu, queue):
+def test_a_block_size_decides_the_group(queue, nvrtc):
+    if nvrtc < (12, 9):
+        pytest.skip("__block_size__ needs NVRTC 12.9")
+    text = "__global__ void __block_size__((8, 1, 1)) k(int *x) { atomicAdd(x, blockDim.x); }"
+    x = queue.zeros(1, "i4")
+    queue.launch(cuda(text).kernel("k"), x, size=32)
+    assert x.item() == 8 * 32
+
+
+def test_launch_bounds_decide_the_group(gpu, queue):
     program = cuda("""
-        __global__ void __launch_bounds__(64) bounded(int *x) { atomicMax(x, blockDim.x); }
-        __global__ void __block_size__((8, 1, 1)) fixed(int *x) { atomicAdd(x, blockDim.x); }""")
-    x = queue.zeros(2, "i4")
+        __global__ void __launch_bounds__(64) bounded(int *x) { atomicMax(x, blockDim.x); }""")
+    x = queue.zeros(1, "i4")
     assert program.kernel("bounded").max_group_size(gpu) == 64
-    queue.launch(program.kernel("bounded"), x[:1], size=1024)
-    queue.launch(program.kernel("fixed"), x[1:], size=32)
-    assert x.numpy().tolist() == [64, 8 * 32]
+    queue.launch(program.kernel("bounded"), x, size=1024)
+    assert x.item() == 64
     with pytest.raises(hetero.InvalidValueError, match="64"):
         queue.launch(program.kernel("bounded"), x, size=128, group=128)
 

@@ -5,7 +5,7 @@ import pytest
 
 import hetero
 from hetero.backend import OpaqueType, Source, VectorType
-from hetero_cuda import CudaBackend
+from hetero_cuda import CudaBackend, _toolkit
 
 pytestmark = pytest.mark.usefixtures("nvrtc")
 
@@ -101,9 +101,7 @@ def test_vectors_have_cudas_sizes_and_alignments():
 
 
 def test_the_toolkits_headers_are_found():
-    from cuda.pathfinder import find_nvidia_header_directory
-
-    if not all(map(find_nvidia_header_directory, ("cudart", "cccl"))):
+    if len(_toolkit.include_dirs()) < 2:
         pytest.skip("needs the CUDA toolkit's headers")
     types = types_of("""
         #include <cuda_bf16.h>
@@ -115,7 +113,7 @@ def test_the_toolkits_headers_are_found():
     assert (types["d"].element.dtype, types["d"].length) == ("float32", 2)
 
 
-def test_structs_have_the_compilers_layout():
+def test_structs_have_the_compilers_layout(nvrtc):
     structs = describe("""
         struct Base { double d; char tag; int method() const { return tag; } };
         struct Derived : Base { short grid[2][3]; struct { int inner; }; static const int n = 1; };
@@ -124,7 +122,9 @@ def test_structs_have_the_compilers_layout():
         typedef union { int i; double d; } Either;
         __global__ void k(Derived, Wide *) {}""").structs
     fields, _, _ = layout_of(structs["Derived"])
-    assert [name for name, _ in fields] == ["d", "tag", "grid", "inner"]
+    # Before NVRTC 12.8, an anonymous struct declares nothing and takes no room.
+    inner = ["inner"] if nvrtc >= (12, 8) else []
+    assert [name for name, _ in fields] == ["d", "tag", "grid", *inner]
     assert layout_of(structs["Wide"]) == ([("c", 0), ("v", 16)], 32, 32)
     assert layout_of(structs["Packed"]) == ([("c", 0), ("i", 1)], 5, 1)
     assert layout_of(structs["Either"]) == ([("i", 0), ("d", 0)], 8, 8)
@@ -193,12 +193,15 @@ def test_overloads_are_refused_but_not_their_neighbours():
     assert kernels["other"].refusal is None
 
 
-def test_a_fixed_block_size_is_the_required_group():
-    kernels = describe("""
-        __global__ void __block_size__((8, 2, 1)) fixed() {}
-        __global__ void __launch_bounds__(64) bounded() {}""").kernels
-    assert kernels["fixed"].required_group == (8, 2, 1)
-    assert kernels["bounded"].required_group is None
+def test_a_fixed_block_size_is_the_required_group(nvrtc):
+    bounded = describe("__global__ void __launch_bounds__(64) k() {}")
+    assert bounded.kernels["k"].required_group is None
+    fixed = "__global__ void __block_size__((8, 2, 1)) k() {}"
+    if nvrtc >= (12, 9):
+        assert describe(fixed).kernels["k"].required_group == (8, 2, 1)
+    else:
+        with pytest.raises(hetero.BuildError, match=r"__block_size__ needs NVRTC 12\.9"):
+            describe(fixed)
 
 
 def test_a_program_may_have_no_kernels():
