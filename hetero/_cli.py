@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -70,13 +71,14 @@ def _print_devices(options: argparse.Namespace) -> None:
                 print(f"{' ' if last else '|'}     {line}")
     working = {platform.backend for platform in get_platforms()}
     for name, reason, fix in get_unavailable_backends():
-        state = "another platform was passed over" if name in working else "unavailable"
+        state = "partly unavailable" if name in working else "unavailable"
         print(f"{name}: {state}\n      why: {reason}")
         if fix:
             print(f"      fix: {fix}")
     if not _is_compiled():
         print("note: hetero runs uncompiled here, so each launch costs some microseconds more")
-        print("      fix: install it where there is a C compiler, and leave its source folder")
+        if os.name == "posix":  # elsewhere it is never compiled
+            print("      fix: install it where there is a C compiler, and leave its source folder")
 
 
 def _is_compiled() -> bool:

@@ -47,6 +47,4 @@ def test_a_backend_with_a_working_platform_is_not_called_unavailable(capsys, mon
     name = hetero.select_device().backend
     monkeypatch.setattr("hetero._cli.get_unavailable_backends", lambda: [(name, "too old", "")])
     main(["devices"])
-    assert (
-        f"{name}: another platform was passed over\n      why: too old" in capsys.readouterr().out
-    )
+    assert f"{name}: partly unavailable\n      why: too old" in capsys.readouterr().out
