@@ -1,9 +1,11 @@
-"""Finds the packages and compiles the hot path. All other settings are in pyproject.toml."""
+"""Does what depends on the system, such as compiling. All other settings are in pyproject.toml."""
 
 import os
+import platform
 import sys
 import sysconfig
 import tempfile
+import tomllib
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
@@ -15,42 +17,62 @@ BACKENDS = {path.name: path.as_posix() for path in Path("backends").glob("hetero
 PACKAGE_DIRS = {"hetero": "hetero", **BACKENDS}
 
 
-def can_compile() -> bool:
-    """Whether a trivial extension compiles. If so, an error in a real one fails the build."""
+# What the compiled modules take from the system.
+PROBE = """
+#include <Python.h>
+#include <sched.h>
+#include <sys/time.h>
+#include <time.h>
+int probe(struct timespec *now) { return sched_yield() + clock_gettime(CLOCK_MONOTONIC, now); }
+"""
+
+
+def requirements() -> list[str]:
+    """No marker tells musl from glibc, and pip fails on a package that has no wheel for it."""
+    settings = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["tool"]["hetero"]
+    is_musl = sys.platform == "linux" and platform.libc_ver()[0] != "glibc"
+    return settings["dependencies"] + ([] if is_musl else settings["dependencies-except-on-musl"])
+
+
+def why_not_compile() -> str | None:
+    """None if a trivial extension builds. An error in a real one then fails the install."""
+    if os.name != "posix":
+        return "its compiled part needs a POSIX system"
     from distutils.ccompiler import new_compiler  # setuptools supplies these two
     from distutils.sysconfig import customize_compiler
 
-    compiler = new_compiler()
-    customize_compiler(compiler)
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder, "probe.c")
-        # The OpenCL backend's waits use POSIX, so elsewhere all is left uncompiled.
-        probe.write_text("#include <Python.h>\n#include <sched.h>\n#include <sys/time.h>\n")
+        probe.write_text(PROBE)
         try:
-            compiler.compile([str(probe)], folder, include_dirs=[sysconfig.get_path("include")])
+            compiler = new_compiler()
+            customize_compiler(compiler)
+            headers = [sysconfig.get_path(name) for name in ("include", "platinclude")]
+            objects = compiler.compile([str(probe)], folder, include_dirs=headers)
+            compiler.link_shared_object(objects, "probe.so", folder)
         except (CCompilerError, ExecError, PlatformError) as error:
-            print(
-                "warning: hetero will be installed uncompiled, so launches will be slower: it "
-                f"needs a C compiler, and Python's and POSIX's headers "
-                f"(apt install gcc python3-dev): {error}",
-                file=sys.stderr,
+            return (
+                "it needs a C compiler, a linker, and Python's and POSIX's headers "
+                f"(on Debian: apt install gcc python3-dev): {error}"
             )
-            return False
-    return True
+    return None
 
 
 def extensions() -> list[Extension]:
     """A .py with a .pxd beside it is compiled; a .pyx replaces the .py of the same name."""
-    if os.environ.get("HETERO_COMPILE") == "0" or not can_compile():
+    if os.environ.get("HETERO_COMPILE") == "0":
         return []
-    flags = [] if os.name == "nt" else ["-O2", "-g0"]
+    if reason := why_not_compile():
+        warning = "warning: hetero will be installed uncompiled, so launches will be slower"
+        print(f"{warning}: {reason}", file=sys.stderr)
+        return []
     found = []
     for package, folder in PACKAGE_DIRS.items():
         typed = [path.with_suffix(".py") for path in Path(folder).rglob("*.pxd")]
         sources = {path.with_suffix(""): path for path in [*typed, *Path(folder).rglob("*.pyx")]}
         for module, path in sorted(sources.items()):
             name = ".".join([package, *module.relative_to(folder).parts])
-            found.append(Extension(name, [path.as_posix()], extra_compile_args=flags))
+            found.append(Extension(name, [path.as_posix()], extra_compile_args=["-O2", "-g0"]))
     return found
 
 
@@ -85,6 +107,7 @@ class Build(build):
 
 
 setup(
+    install_requires=requirements(),
     packages=[*find_packages(include=["hetero", "hetero.*"]), *find_packages("backends")],
     package_dir=PACKAGE_DIRS,
     package_data={

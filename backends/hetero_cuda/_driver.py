@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -76,8 +77,10 @@ class Code(NamedTuple):
 @cache
 def require(module: str) -> ModuleType:
     """A module that comes with the `cuda` extra. The backend must be importable without them."""
-    if sys.platform == "darwin":
-        raise BackendUnavailableError("NVIDIA makes no CUDA for macOS", "use an OpenCL device")
+    is_musl = sys.platform == "linux" and platform.libc_ver()[0] != "glibc"
+    if is_musl or sys.platform == "darwin":
+        reason = f"NVIDIA makes no CUDA for {'musl' if is_musl else 'macOS'}"
+        raise BackendUnavailableError(reason, "use an OpenCL device")
     try:
         return importlib.import_module(module)
     except ImportError as error:

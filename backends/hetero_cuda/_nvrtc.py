@@ -22,9 +22,9 @@ _NOT_IN_A_NAME = re.compile(r"""[^\w :<>,*&()\[\]+\-'.=!|~^%?/]|//|/\*""")
 _REACHES_THE_NEXT_LINE = re.compile(r'/\*|R"|\n|(\\|\?\?/)\s*$')
 # NVRTC looks for headers beside the name that it is given, and only `include_dirs` may count.
 _NOWHERE = b"/<hetero>/program.cu"
-# NVRTC recurses for each level of nesting. Only the pages that it touches take memory, except on
-# Windows, which commits them all and refuses 256 MiB.
-_STACK_BYTES = 64 << 20 if os.name == "nt" else 1 << 30
+# NVRTC recurses for each level of nesting. Only the pages that it touches take memory.
+# On Windows, Python refuses 256 MiB or more.
+_STACK_BYTES = 255 << 20 if os.name == "nt" else 1 << 30
 _stack_size_lock = threading.Lock()
 
 

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import os
+import sys
 import time
 
 from hetero._base.errors import HeteroError
@@ -61,8 +62,8 @@ def _can_exit(hardware: Hardware) -> bool:
 
 def _skip_native_exit_handlers() -> None:
     """Python still shuts down in full; then the newest handlers flush C's files and end it all."""
-    libc = ctypes.CDLL(None)
-    if hasattr(libc, "on_exit"):
+    # Only glibc has a handler that is told the exit status.
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "on_exit"):
         libc.on_exit(libc._exit, None)
         # Unlike `fflush`, this does not wait for a file that a daemon thread is blocked on.
         libc["__cxa_atexit"](libc.fcloseall, None, None)

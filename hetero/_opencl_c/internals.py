@@ -6,6 +6,7 @@ clang's nodes. Their layout is fixed within the release that pyproject.toml pins
 against a known program before the first read.
 """
 
+import sys
 from collections.abc import Iterator
 from ctypes import c_uint8, c_uint16, c_uint32, c_void_p
 from functools import cache
@@ -25,7 +26,8 @@ _CAST_KIND_SHIFT, _CAST_KIND_MASK, _BOOLEAN_TO_SIGNED = 18, 0x7F, 38
 _ACCESSOR_LOCATION = 32  # in ExtVectorElementExpr
 _FOR_CLAUSES = (8, 24, 32)  # in ForStmt: start, test and step
 _DESIGNATOR_COUNT = 20  # in DesignatedInitExpr, after one bit
-_ALIGNMENT_BITS, _HAS_ALIGNMENT = 48, 52  # in AlignedAttr
+# In AlignedAttr. Microsoft's compiler does not put a class's fields in its base's padding.
+_ALIGNMENT_BITS, _HAS_ALIGNMENT = (56, 60) if sys.platform == "win32" else (48, 52)
 _LARGEST_ALIGNMENT = 128  # what `aligned` alone asks for: that of double16
 _LARGEST_NODE = 64
 

@@ -5,6 +5,7 @@ and the type `half`, and importing it takes longer than a whole build of a small
 """
 
 import ctypes
+import platform
 import sys
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_longlong, c_uint, c_ulong, c_void_p
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import clang.native
+
+from hetero._base.errors import FeatureNotSupportedError
 
 
 class Cursor(ctypes.Structure):
@@ -53,7 +56,13 @@ FieldVisitor = ctypes.CFUNCTYPE(c_int, Cursor, ctypes.py_object)
 InclusionVisitor = ctypes.CFUNCTYPE(None, c_void_p, POINTER(Location), c_uint, ctypes.py_object)
 
 _FILE_NAME = {"win32": "libclang.dll", "darwin": "libclang.dylib"}.get(sys.platform, "libclang.so")
-_library = ctypes.CDLL(str(Path(clang.native.__file__).with_name(_FILE_NAME)))
+try:
+    _library = ctypes.CDLL(str(Path(clang.native.__file__).with_name(_FILE_NAME)))
+except OSError as error:  # where it has no wheel, pip installs the package without one
+    raise FeatureNotSupportedError(
+        "hetero cannot read OpenCL C here, since the package libclang has no usable library for "
+        f"{sys.platform} on {platform.machine()}: {error}"
+    ) from None
 
 
 def _function(name: str, result: Any, *parameters: Any) -> Any:
