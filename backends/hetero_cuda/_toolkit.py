@@ -11,6 +11,7 @@ from hetero.backend import BackendUnavailableError
 from hetero_cuda._driver import INSTALL_EXTRA, require
 from hetero_cuda._versions import Version, check_nvrtc, dotted
 
+_NVRTC_12 = "libnvrtc.so.12"
 _BLOCK_SIZE_SINCE = (12, 9)
 
 
@@ -20,9 +21,9 @@ def nvrtc_version() -> Version:
     nvrtc = require("cuda.bindings.nvrtc")
     major, minor = map(int, require("cuda.bindings").__version__.split(".")[:2])
     # cuda-bindings takes one that is already loaded, and otherwise the newest that is installed.
-    if major == 12 and (own := _wheel_file("nvrtc", "libnvrtc.so.12")):
+    if major == 12 and (folder := _cuda_12_folder("nvrtc", _NVRTC_12)):
         with suppress(OSError):
-            ctypes.CDLL(str(own))
+            ctypes.CDLL(os.path.join(folder, _NVRTC_12))
     try:
         _, *found = nvrtc.nvrtcVersion()
     except RuntimeError:  # cuda-bindings raises when the library is missing
@@ -36,14 +37,14 @@ def _nvrtc_path() -> str:
     return str(require("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path)
 
 
-def _wheel_file(component: str, name: str) -> Path | None:
-    """A file in one of NVIDIA's packages for CUDA 12."""
+def _cuda_12_folder(component: str, holding: str) -> str | None:
+    """The folder that has a file in one of NVIDIA's packages for CUDA 12, if that is installed."""
     from importlib import metadata  # slow to import
 
     with suppress(metadata.PackageNotFoundError):
         for file in metadata.files(f"nvidia-cuda-{component}-cu12") or ():
-            if file.name == name:
-                return Path(str(file.locate())).absolute()
+            if file.match(holding):
+                return str(Path(str(file.locate())).absolute().parents[holding.count("/")])
     return None
 
 
@@ -52,11 +53,14 @@ def _headers() -> tuple[tuple[str, ...], str | None]:
     """The folders to use, and the one that was left out because it is for a later CUDA."""
     find = require("cuda.pathfinder").find_nvidia_header_directory
     major = nvrtc_version()[0]
-    own = _wheel_file("runtime", "cuda_runtime_api.h") if major == 12 else None
-    runtime, too_new = str(own.parent) if own else find("cudart"), None
+    runtime = cccl = too_new = None
+    if major == 12:
+        runtime = _cuda_12_folder("runtime", "cuda_runtime_api.h")
+        cccl = _cuda_12_folder("cccl", "nv/target")
+    runtime, cccl = runtime or find("cudart"), cccl or find("cccl")
     if runtime and _major_of(runtime) > major:
         runtime, too_new = None, runtime
-    return tuple(filter(None, (runtime, find("cccl")))), too_new
+    return tuple(filter(None, (runtime, cccl))), too_new
 
 
 def _major_of(folder: str) -> int:

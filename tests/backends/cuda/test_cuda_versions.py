@@ -104,7 +104,7 @@ def test_headers_for_a_later_cuda_are_left_out_and_named(nvrtc, run_python, tmp_
     script = f"""
     import cuda.pathfinder, hetero_cuda._toolkit
     hetero_cuda._toolkit.nvrtc_version()
-    hetero_cuda._toolkit._wheel_file = lambda *_: None
+    hetero_cuda._toolkit._cuda_12_folder = lambda *_: None
     cuda.pathfinder.find_nvidia_header_directory = {{"cudart": {str(tmp_path)!r}}}.get
     """ + BUILD.replace("__global__", r"#include <cuda_fp16.h>\n__global__")
     said = run_python(script).stdout
