@@ -12,9 +12,11 @@ def run_module(*arguments: str | Path) -> None:
 
 
 settings = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
-requirements = [*settings["build-system"]["requires"], *settings["project"]["dependencies"]]
+own = settings["tool"]["hetero"]
+requirements = settings["build-system"]["requires"] + own["dependencies"]
+requirements += own["dependencies-except-on-musl"]
 for name, extra in settings["project"]["optional-dependencies"].items():
-    if name != "intel":  # its driver would take the place of PoCL
+    if name not in ("cuda12", "intel"):  # they would take the places of `cuda` and of PoCL
         requirements += extra
 run_module(
     "pip",

@@ -42,8 +42,11 @@ class HostBackend(Backend):
         return Compiler()
 
     def platforms(self) -> Sequence[PlatformInfo]:
-        if sys.platform != "linux":
-            raise BackendUnavailableError("it runs on Linux only", "install an OpenCL driver")
+        # musl lacks makecontext and pthread_attr_setaffinity_np.
+        if sys.platform != "linux" or platform.libc_ver()[0] != "glibc":
+            raise BackendUnavailableError(
+                "it runs only on Linux with glibc", "use an OpenCL device"
+            )
         cpus = tuple(sorted(os.sched_getaffinity(os.getpid())))
         aspects = {*ASPECTS, "partition", "isolated_partition", "usm_shared", "usm_host"}
         device = DeviceInfo(

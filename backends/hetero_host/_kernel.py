@@ -3,6 +3,7 @@
 import ctypes
 import json
 import mmap
+import os
 import struct
 import weakref
 from math import prod
@@ -18,7 +19,7 @@ _SPARE_STACK_BYTES = (128 << 10) + 320
 _CLAIMS_PER_CPU = 16
 _LOCAL_ALIGNMENT = 128  # that of double16
 
-libc = ctypes.CDLL(None)
+libc = ctypes.CDLL("msvcrt" if os.name == "nt" else None)  # Windows only imports this module
 
 
 class Launch(ctypes.Structure):
