@@ -13,6 +13,7 @@ from hetero._base.errors import (
     HeteroError,
     InvalidPointerError,
     InvalidValueError,
+    KernelError,
     OutOfMemoryError,
     WaitTimeoutError,
 )
@@ -71,6 +72,7 @@ __all__ = [
     "InvalidPointerError",
     "InvalidValueError",
     "Kernel",
+    "KernelError",
     "Local",
     "MemoryKind",
     "MemoryStats",

@@ -215,7 +215,7 @@ def _compiler(target: str) -> str:
 
 
 def _device_info(gpu: Gpu) -> DeviceInfo:
-    aspects = set(_opencl_c.ASPECTS)
+    aspects = {*_opencl_c.ASPECTS, "bounds_checks"}
     if len(gpu.groups) > 1:
         aspects.add("partition")
         # Under the Multi-Process Service, the driver may give a slice more SMs than it asked for.

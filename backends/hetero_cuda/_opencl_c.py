@@ -76,6 +76,7 @@ def target() -> CppTarget:
             "sub_group": Path(__file__).with_name("_sub_groups.hpp").read_text(),
             "generic_address_space": _SPACES,
             "global_variables": "#define HETERO_GLOBAL static __device__",
+            "bounds_checks": "#define HETERO_METHOD __device__",
         },
     )
 
@@ -106,6 +107,8 @@ def _write_entry(entry: CppEntry) -> str:
     bounds = ""
     if signature.required_group and prod(signature.required_group) <= MAX_THREADS[0]:
         bounds = f"__launch_bounds__({prod(signature.required_group)}) "
+    elif entry.is_checked:  # so that any group which runs unchecked has the registers
+        bounds = f"__launch_bounds__({MAX_THREADS[0]}) "
     guard = "" if signature.uses_group else "    if (item.is_padding()) return;\n"
     return (
         f'extern "C" __global__ void {bounds}{entry.symbol}({parameters}) {{\n'

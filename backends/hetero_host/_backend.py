@@ -25,7 +25,8 @@ from hetero.backend import (
 )
 from hetero_host._compiler import ASPECTS, LOCAL_MEMORY_BYTES, MACROS, MAX_GROUP_SIZE, Compiler
 from hetero_host._images import Image, Triple, largest_sizes
-from hetero_host._kernel import Kernel, Module, Schedule, libc
+from hetero_host._kernel import Kernel, Schedule
+from hetero_host._modules import Module, build_for_debugging, libc, load
 from hetero_host._threads import Event, Queue
 
 Cpus = tuple[int, ...]
@@ -49,6 +50,7 @@ class HostBackend(Backend):
             )
         cpus = tuple(sorted(os.sched_getaffinity(os.getpid())))
         aspects = {*ASPECTS, "partition", "isolated_partition", "usm_shared", "usm_host"}
+        aspects |= {"bounds_checks", "race_checks"}
         device = DeviceInfo(
             handle=cpus,
             name=f"{platform.machine()} CPU",
@@ -129,10 +131,10 @@ class HostBackend(Backend):
         return True
 
     def compile(self, device: Cpus, source: Source) -> bytes:
-        return self._compiler.compile(source)
+        return b"" if "-g" in source.options else self._compiler.compile(source)
 
     def load(self, device: Cpus, source: Source, binary: bytes) -> Module:
-        return Module(binary)
+        return load(source, binary) if binary else build_for_debugging(self._compiler, source)
 
     def kernel(self, device: Cpus, module: Module, signature: Signature) -> KernelInfo:
         kernel = Kernel(module, signature, device)

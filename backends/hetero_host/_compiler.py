@@ -16,12 +16,14 @@ from hetero.backend import (
     CppEntry,
     CppTarget,
     Source,
+    Translation,
     opencl_c_macros,
     translate_opencl_c,
 )
 
 LOCAL_MEMORY_BYTES = 256 << 10
 MAX_GROUP_SIZE = 1024
+LIBRARY = "kernels.so"
 ASPECTS = frozenset(
     {"sub_group", "sub_group_shuffle", "sub_group_shuffle_relative", "sub_group_ballot"}
     | {"generic_address_space", "work_group_collectives", "c11_atomics", "global_variables"}
@@ -85,36 +87,45 @@ class Compiler:
                 "sub_group": _read("_sub_groups.hpp"),
                 "generic_address_space": _read("_spaces.hpp"),
                 "global_variables": "#define HETERO_GLOBAL static",
+                "race_checks": _read("_checks.hpp"),
             },
         )
         inputs = [self.command, probe.stdout, self.target.prelude, Path(__file__).read_text()]
         self.identity = f"{self.version} {hashlib.sha256(repr(inputs).encode()).hexdigest()}"
 
+    def translate(self, source: Source) -> Translation:
+        return translate_opencl_c(source, MACROS, self.target)
+
     def compile(self, source: Source) -> bytes:
         """The translation's table of kernels, a line of their stack sizes, and the library."""
-        translation = translate_opencl_c(source, MACROS, self.target)
-        fusing = "-ffp-contract=fast" if translation.relaxed_math else "-ffp-contract=off"
+        translation = self.translate(source)
         # At exit, a TemporaryDirectory would vanish under a daemon thread's compiler.
         folder = Path(tempfile.mkdtemp(prefix="hetero-host-"))
         try:
-            (folder / "kernels.cpp").write_text(translation.text, encoding="utf-8")
-            # Optimising at link time would leave the stack sizes unreported.
-            files = ["-fno-lto", "-fstack-usage", "-shared", "kernels.cpp", "-o", "kernels.so"]
-            result = _run([*self.command, fusing, *files], folder)
-            if result.returncode:
-                raise BuildError(f"{self.version} could not build {source.name}", result.stderr)
-            symbols = {kernel.symbol for kernel in translation.kernels.values()}
-            reports = [path.read_text(errors="replace") for path in folder.glob("*.su")]
-            if not reports and any(not each.refusal for each in translation.kernels.values()):
-                raise BuildError(
-                    f"{self.version} wrote no stack-usage file, without which a kernel could "
-                    "overrun its stack: set CXX to a compiler that obeys -fstack-usage"
-                )
-            stacks = _stack_bytes("".join(reports), symbols)
-            library = (folder / "kernels.so").read_bytes()
+            stacks = self.build(source, translation, folder)
+            library = (folder / LIBRARY).read_bytes()
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return translation.pack(json.dumps(stacks).encode() + b"\n" + library)
+
+    def build(self, source: Source, translation: Translation, folder: Path) -> dict[str, int]:
+        """Writes the library into the folder, and returns each kernel's stack size."""
+        fusing = "-ffp-contract=fast" if translation.relaxed_math else "-ffp-contract=off"
+        level = ["-O0", "-g"] if "-g" in source.options else ["-O1"] if source.checked else []
+        (folder / "kernels.cpp").write_text(translation.text, encoding="utf-8")
+        # Optimising at link time would leave the stack sizes unreported.
+        files = ["-fno-lto", "-fstack-usage", "-shared", "kernels.cpp", "-o", LIBRARY]
+        result = _run([*self.command, fusing, *level, *files], folder)
+        if result.returncode:
+            raise BuildError(f"{self.version} could not build {source.name}", result.stderr)
+        symbols = {kernel.symbol for kernel in translation.kernels.values()}
+        reports = [path.read_text(errors="replace") for path in folder.glob("*.su")]
+        if not reports and any(not each.refusal for each in translation.kernels.values()):
+            raise BuildError(
+                f"{self.version} wrote no stack-usage file, without which a kernel could "
+                "overrun its stack: set CXX to a compiler that obeys -fstack-usage"
+            )
+        return _stack_bytes("".join(reports), symbols)
 
 
 def _read(name: str) -> str:
@@ -160,8 +171,9 @@ def _write_entry(entry: CppEntry) -> str:
             f"        {entry.function}(item{arguments});"
         )
     # Inlining everything lets the compiler vectorise across work-items.
+    inlining = "" if entry.is_checked else "__attribute__((flatten)) "
     return (
-        f'extern "C" __attribute__((flatten)) void {entry.symbol}(\n'
+        f'extern "C" {inlining}void {entry.symbol}(\n'
         "        const hetero_item *first, const size_t *sizes, const char *block, char *local) {\n"
         f"{''.join(loads)}    {body}\n}}\n"
     )

@@ -1,16 +1,13 @@
 """Loaded kernels, and how a range is cut into work for the CPUs."""
 
 import ctypes
-import json
 import mmap
-import os
 import struct
-import weakref
 from math import prod
 
-from hetero.backend import FeatureNotSupportedError, Grid, Signature, Translation
+from hetero.backend import FeatureNotSupportedError, Grid, Signature
 from hetero_host._compiler import MAX_GROUP_SIZE
-from hetero_host._libraries import load_library
+from hetero_host._modules import Module
 from hetero_host._threads import Plan
 
 _MAX_STACK_BYTES = 1 << 30  # for all the fibers of one CPU; only touched pages take memory
@@ -18,8 +15,7 @@ _MAX_STACK_BYTES = 1 << 30  # for all the fibers of one CPU; only touched pages 
 _SPARE_STACK_BYTES = (128 << 10) + 320
 _CLAIMS_PER_CPU = 16
 _LOCAL_ALIGNMENT = 128  # that of double16
-
-libc = ctypes.CDLL("msvcrt" if os.name == "nt" else None)  # Windows only imports this module
+_CHECKS_BYTES = 6 * 8  # the rest of CheckedLaunch, in _checks.hpp
 
 
 class Launch(ctypes.Structure):
@@ -31,16 +27,6 @@ class Launch(ctypes.Structure):
         ("arguments", ctypes.c_char_p),
         *((name, ctypes.c_size_t) for name in ("next_group", "local_bytes")),
     )
-
-
-class Module:
-    def __init__(self, binary: bytes) -> None:
-        self.kernels, rest = Translation.unpack(binary)
-        stacks, _, library = rest.partition(b"\n")
-        self.stack_bytes: dict[str, int] = json.loads(stacks)
-        self.library = load_library(library)
-        self.run = ctypes.cast(self.library.hetero_host_run, ctypes.c_void_p)
-        weakref.finalize(self, libc.dlclose, ctypes.c_void_p(self.library._handle)).atexit = False
 
 
 class Kernel:
@@ -79,10 +65,11 @@ class Schedule(Plan):
             local_offsets += struct.pack("N", local_bytes)
             local_bytes += _round_up(nbytes, _LOCAL_ALIGNMENT)
         record.local_bytes = local_bytes
+        packed = bytes(record) + bytes(_CHECKS_BYTES * kernel.module.is_checked)
         super().__init__(
             run=kernel.module.run,
-            record=bytes(record),
-            record_bytes=ctypes.sizeof(record),
+            record=packed,
+            record_bytes=len(packed),
             arguments_field=Launch.arguments.offset,
             block_bytes=kernel.signature.block_size,
             after_block=local_offsets,

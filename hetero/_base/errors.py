@@ -40,6 +40,10 @@ class BuildWarning(UserWarning):
     """A compiler warned about a program's own lines. `Program.build_log` has the same text."""
 
 
+class KernelError(HeteroError):
+    """A checked queue found a bug in a kernel. The queue stays usable."""
+
+
 class OutOfMemoryError(HeteroError, MemoryError):
     """An allocation failed even after the pools were trimmed. The context stays usable."""
 

@@ -1,7 +1,7 @@
 """C types and kernel signatures, as a compiler laid them out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -159,6 +159,12 @@ class Signature:
     def size_offset(self) -> int:
         """Where the block has the launch's size after the arguments, as three 64-bit integers."""
         return self.block_size + -self.block_size % 8
+
+
+def with_sheet(signature: Signature) -> Signature:
+    """That of the checked kernel, whose last parameter points to the memory for its report."""
+    sheet = Parameter("", PointerType("__global void *", 8, 8, None))
+    return replace(signature, parameters=(*signature.parameters, sheet))
 
 
 @dataclass(frozen=True)

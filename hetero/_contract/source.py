@@ -19,6 +19,9 @@ class Source:
     `headers` holds the text that each path had when the program's includes were first followed,
     or None where there was no file. Searching `include_dirs` finds those texts. If the disk has
     changed since, the folders are copies, and each text here is one `#include` of its copy.
+
+    `checked` asks `translate_opencl_c` for kernels that report their own bugs. It is set only for
+    devices with the aspect `bounds_checks`.
     """
 
     text: str
@@ -29,6 +32,7 @@ class Source:
     options: tuple[str, ...] = ()
     instances: tuple[str, ...] = ()
     headers: tuple[tuple[str, str | None], ...] = ()
+    checked: bool = False
 
 
 def check_source_size(nbytes: int, name: str) -> None:

@@ -9,7 +9,7 @@ from hetero._base.mixed_errors import SharingError
 from hetero._devices.context import Context
 from hetero._devices.device import Device, hardware_of
 from hetero._driver.timeline import Timeline
-from hetero._interop.releasing import Debt, releaser_of
+from hetero._interop.releasing import Debt, releaser_of, unpaid
 from hetero._memory.allocation import Allocation, new_allocation
 from hetero._memory.foreign import host_leases
 
@@ -67,6 +67,11 @@ def begin(terms: Terms, start: int, end: int, owners: list[object]) -> Allocatio
     if owners and (kind is not MemoryKind.DEVICE or hardware.info.uses_host_memory):
         host_leases[lease] = ledger
     return allocation
+
+
+def leased_spans() -> list[tuple[int, int]]:
+    """The start and end of all the memory that is borrowed now."""
+    return [(each.start, each.end) for each in list(unpaid) if isinstance(each, Lease)]
 
 
 def covering(address: int) -> Allocation | None:

@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.01
 _PENDING_SHARE_OF_DEVICE = 8
 SMALL_BYTES = 1 << 20  # a queue's depth bounds these well enough
 
-_unpaid: set["Debt"] = set()
+unpaid: set["Debt"] = set()
 
 
 class Debt:
@@ -33,7 +33,7 @@ class Debt:
         self._nbytes = 0
         self._watcher = weakref.ref(token, self._end)
         # Held from here, lest the collector of cycles finalize the producer along with the Array.
-        _unpaid.add(self)
+        unpaid.add(self)
 
     def unfinished_work(self) -> dict[Timeline, int]:
         """Asked once, by a finalizer."""
@@ -59,7 +59,7 @@ class Debt:
 
     def release(self) -> None:
         """It may be called again, also by another thread."""
-        _unpaid.discard(self)
+        unpaid.discard(self)
         nbytes, self._nbytes = self._nbytes, 0
         self.releaser.owed_bytes -= nbytes
         self.owners = []

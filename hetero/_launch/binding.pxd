@@ -17,7 +17,7 @@ cdef class PreparedLaunch(Operation):
 
 @cython.final
 cdef class Binding:
-    cdef readonly object signature, info, device, language
+    cdef readonly object signature, launched, info, device, language, checks
     cdef readonly Py_ssize_t block_bytes
     cdef bint _wants_pointers
     cdef object _module, _variables
@@ -38,10 +38,13 @@ cdef class Binding:
 
 
 cdef class Launchable:
-    cdef object _bind
+    cdef object _bind, _checked
     cdef dict _bindings
     cdef Binding _last_binding
 
+
+@cython.locals(launchable=Launchable)
+cpdef checked_twin(kernel)
 
 @cython.locals(binding=Binding)
 cpdef Binding binding_for(Launchable kernel, object device)

@@ -2,11 +2,11 @@
 """A kernel on one device: the packers of its arguments, and its prepared launches."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from hetero._base.checks import brief
 from hetero._base.errors import ArgumentError, InvalidValueError
-from hetero._contract.records import Handle, KernelInfo, Launcher
+from hetero._contract.records import Grid, Handle, KernelInfo, Launcher
 from hetero._contract.signature import Signature
 from hetero._devices.device import Device, hardware_of
 from hetero._driver.handles import OwnedHandle
@@ -41,14 +41,37 @@ class PreparedLaunch(Operation):
     def kernel_names(self) -> list[str]:
         return [self.name]
 
+    def grid(self) -> Grid:
+        """Its size may be that of an earlier launch."""
+        return self.shape.grid()  # type: ignore[return-value]
+
+
+class Checks(NamedTuple):
+    """What a checked queue has to know of a kernel."""
+
+    has_sheet: bool
+    """Whether it is a checked translation."""
+    uses_addresses: bool
+    """Whether it may use memory that it was not given, or keep an argument's address."""
+    compares_addresses: bool
+
 
 class Launchable:
     """The part of a Kernel that the launch path reads."""
 
-    def __init__(self, bind: Callable[[Device], "Binding"]) -> None:
+    def __init__(self, bind: Callable[[Device], "Binding"], checked: Any = None) -> None:
         self._bind = bind
+        self._checked = checked
         self._bindings: dict[Device, Binding] = {}
         self._last_binding: Binding | None = None
+
+
+def checked_twin(kernel: Any) -> Any:
+    """What a checked queue launches in a kernel's place."""
+    if not isinstance(kernel, Launchable):
+        return kernel
+    launchable = kernel
+    return launchable._checked
 
 
 def binding_for(kernel: Launchable, device: Device) -> "Binding":
@@ -65,20 +88,24 @@ class Binding:
     def __init__(
         self,
         signature: Signature,
+        launched: Signature,
         info: KernelInfo,
         device: Device,
         module: OwnedHandle,
         language: str,
-        variables: Region | None = None,
+        variables: Region | None,
+        checks: Checks | None,
     ) -> None:
-        """Each launch counts as a write of `variables`."""
+        """The backend sees the signature `launched`. Each launch writes `variables`."""
         self.signature = signature
+        self.launched = launched
         self.info = info
         self.device = device
         self.language = language
-        self.block_bytes = signature.size_offset + 3 * 8
-        self._size_word = signature.size_offset // 8
-        self._wants_pointers = info.wants_pointers
+        self.checks: Any = checks
+        self.block_bytes = launched.size_offset + 3 * 8
+        self._size_word = launched.size_offset // 8
+        self._wants_pointers = info.wants_pointers or checks is not None
         self._module = module
         self._variables = variables
         self._rules = GridRules(signature, hardware_of(device).info, info)
@@ -86,7 +113,7 @@ class Binding:
         self._last_launch: PreparedLaunch | None = None
         self._packers: list[Packer] = []
         for parameter, (offset, _) in zip(signature.parameters, signature.layout, strict=True):
-            self._packers.append(make_packer(parameter.type, offset, signature.block_size))
+            self._packers.append(make_packer(parameter.type, offset, launched.block_size))
         self._first_packer = _chained(self._packers)
 
     def pack(self, arguments: tuple[Any, ...], command: Command) -> int:

@@ -15,6 +15,9 @@ cdef object _bisect_right, _ADDRESS_LIMIT
 @cython.locals(table=tuple, index=Py_ssize_t, slab=Slab, allocation=Allocation, offset=address_t)
 cpdef Allocation find_allocation(object address, bint foreign=*)
 
+@cython.locals(slab=Slab)
+cpdef list live_allocations()
+
 @cython.locals(allocation=Allocation)
 cdef Allocation _resolve(object ptr, object context)
 

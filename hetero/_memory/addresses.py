@@ -81,6 +81,14 @@ def find_allocation(address: int, foreign: bool = True) -> Allocation | None:
     return find_foreign(address) if foreign else None
 
 
+def live_allocations() -> list[Allocation]:
+    """All of ours."""
+    found: list[Allocation] = []
+    for slab in _table[1]:
+        found += [each for each in slab.allocations[:] if each is not None and each.live]
+    return found
+
+
 def _resolve(ptr: Any, context: Any) -> Allocation | None:
     allocation: Allocation | None
     if type(ptr) is int:

@@ -59,6 +59,16 @@ def describe(source: Source, macros: Mapping[str, str]) -> Interface:
     return examine(source, macros, lambda unit: describer_of(unit).interface)
 
 
+def find_address_uses(source: Source, macros: Mapping[str, str]) -> Mapping[str, tuple[bool, bool]]:
+    """For each kernel, whether it uses addresses as data, and whether it compares them."""
+    with fork_lock:
+        from hetero._opencl_c.addresses import address_uses
+        from hetero._opencl_c.description import describer_of
+        from hetero._opencl_c.session import examine
+
+    return examine(source, macros, lambda unit: address_uses(describer_of(unit)))
+
+
 def flatten(source: Source, macros: Mapping[str, str]) -> str:
     """The program as one text that needs no -D or -I, with the user's file names and lines.
 
@@ -81,4 +91,4 @@ def translate(source: Source, macros: Mapping[str, str], target: "CppTarget") ->
     from hetero._opencl_c.cpp.program import translate_unit
     from hetero._opencl_c.session import examine
 
-    return examine(source, macros, lambda unit: translate_unit(unit, target))
+    return examine(source, macros, lambda unit: translate_unit(unit, target, source.checked))

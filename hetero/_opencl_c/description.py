@@ -13,7 +13,7 @@ from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.public_types import public_type
 from hetero._opencl_c.session import KEPT_UNITS
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import Type, TypeKind, Types, decayed
+from hetero._opencl_c.types import TypeKind, Types, decayed, holds_a_pointer
 
 _DEEPEST_CALL = 1000
 _SEES_GROUP = re.compile(r"group|local|barrier|linear|^__(?!builtin_(huge_val|inf|nan|expect))")
@@ -161,7 +161,7 @@ class Describer:
         kind = self.types.of(named)
         if is_global_variable(named, kind) and not kind.const:
             return True
-        return _holds_a_pointer(kind) and self._has_variables
+        return holds_a_pointer(kind) and self._has_variables
 
     @cached_property
     def _has_variables(self) -> bool:
@@ -182,12 +182,6 @@ class Describer:
 
 
 describer_of = lru_cache(KEPT_UNITS)(Describer)
-
-
-def _holds_a_pointer(kind: Type) -> bool:
-    if kind.record:
-        return any(_holds_a_pointer(field.type) for field in kind.record.fields)
-    return _holds_a_pointer(kind.element) if kind.form == "array" else kind.form == "pointer"
 
 
 def is_builtin(function: Node) -> bool:

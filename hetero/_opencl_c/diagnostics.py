@@ -70,12 +70,19 @@ def _shown(unit: Unit, message: Message, severity: str) -> str:
 
 
 def _excerpt(unit: Unit, path: str, offset: int) -> list[str]:
-    if path != MAIN_FILE and os.path.realpath(path) not in unit.headers:
+    if not (found := line_around(unit, path, offset)):
         return []
+    before, after = found
+    return [f"    {before}{after}".expandtabs(), " " * len(f"    {before}".expandtabs()) + "^"]
+
+
+def line_around(unit: Unit, path: str, offset: int) -> tuple[str, str] | None:
+    """What its line has before a byte of a file, and from there on."""
+    if path != MAIN_FILE and os.path.realpath(path) not in unit.headers:
+        return None
     text = unit.text_of(path).encode()
     before = text[:offset].rpartition(b"\n")[2].decode(errors="replace")[-100:]
-    after = text[offset:].partition(b"\n")[0].decode(errors="replace")[:100]
-    return [f"    {before}{after}".expandtabs(), " " * len(f"    {before}".expandtabs()) + "^"]
+    return before, text[offset:].partition(b"\n")[0].decode(errors="replace")[:100]
 
 
 def body_errors(unit: Unit, explain: Callable[[Message], str | None]) -> dict[int, list[Message]]:

@@ -129,7 +129,8 @@ def _with_names_of_half(parse: Callable[[set[str]], Unit], text: str) -> Unit:
 def _unit(source: Source, macros: dict[str, str], headers: Headers) -> Unit:
     if not headers.is_exact:  # the key would not cover all that clang looks at
         return _new_unit(source, macros, headers)
-    key = (replace(source, headers=()), frozenset(macros.items()), frozenset(headers.texts.items()))
+    parsed = replace(source, headers=(), checked=False)
+    key = (parsed, frozenset(macros.items()), frozenset(headers.texts.items()))
     if key not in _recent:
         _recent[key] = _new_unit(source, macros, headers)
     _recent.move_to_end(key)

@@ -25,6 +25,8 @@ class CppEntry:
 
     It takes the group's first `hetero_item`, its three sizes, and then the same arguments.
     """
+    is_checked: bool = False
+    """If so, the signature has one more pointer, and the code needs many more registers."""
 
 
 @dataclass(frozen=True, kw_only=True)

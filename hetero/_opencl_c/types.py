@@ -234,6 +234,12 @@ def decayed(original: Type) -> Type:
     return Type("pointer", inner=original.inner) if original.form == "array" else original
 
 
+def holds_a_pointer(kind: Type) -> bool:
+    if kind.record:
+        return any(holds_a_pointer(field.type) for field in kind.record.fields)
+    return holds_a_pointer(kind.element) if kind.form == "array" else kind.form == "pointer"
+
+
 def written(clang_type: libclang.Type) -> str:
     """A type's spelling, without the __private that clang adds to every variable."""
     spelling: str = libclang.type_spelling(clang_type)

@@ -11,20 +11,19 @@ from hetero._base.errors import BuildError, BuildWarning, FeatureNotSupportedErr
 from hetero._base.kinds import MemoryKind
 from hetero._base.process import native_call, new_lock
 from hetero._base.warning import warn
-from hetero._contract.signature import ImageType, Interface, Signature
+from hetero._contract.signature import Interface, Signature
 from hetero._contract.source import Source
-from hetero._devices.device import Device, handle_of, hardware_of
+from hetero._devices.device import Device, hardware_of
 from hetero._driver.handles import OwnedHandle
 from hetero._driver.hardware import Hardware
-from hetero._launch.binding import Binding
 from hetero._memory.allocation import Region, new_allocation, whole
 from hetero._opencl_c.features import PORTABLE_MACROS
 from hetero._opencl_c.worker import fork_lock
-from hetero._programs.alternatives import naming_other_devices, with_other_devices
+from hetero._programs.alternatives import naming_other_devices
 from hetero._programs.snapshot import Snapshot
 
 
-class _Build(NamedTuple):
+class Build(NamedTuple):
     interface: Interface
     module: OwnedHandle
     variables: Region | None
@@ -39,7 +38,8 @@ class Builds:
         self._warned = {} if warned is None else warned  # in order, and shared with instances
         self._lock = new_lock()
         self._interface: Interface | None = None
-        self._by_hardware: dict[Hardware, _Build] = {}
+        self._built: dict[tuple[Hardware, bool], Build] = {}  # by whether it is checked, too
+        self._address_uses: dict[Hardware, Mapping[str, tuple[bool, bool]]] = {}
 
     @property
     def source(self) -> Source:
@@ -48,7 +48,7 @@ class Builds:
     def snapshot(self) -> Snapshot:
         """Taken now, if no build has. A broken program fails only where it is built."""
         with self._lock, suppress(BuildError):
-            if not (self._snapshot.is_exact or self._interface or self._by_hardware):
+            if not (self._snapshot.is_exact or self._interface or self._built):
                 taken = self._completed(_opencl_c.MACROS)
                 self._snapshot = taken.left_open() if _may_lack_a_header(taken) else taken
         return self._snapshot
@@ -109,21 +109,27 @@ class Builds:
         found = self._interface.kernels.get(name) if self._interface else None
         return found is not None and found.uses_global_variables
 
-    def on(self, device: Device) -> _Build:
+    def on(self, device: Device, is_checked: bool = False) -> Build:
         hardware = hardware_of(device)
         hardware.health.check()
         hardware.driver.run_chores()  # not under our lock, which other platforms' builds need
         with naming_other_devices(), self._lock:
-            if hardware not in self._by_hardware:
-                self._by_hardware[hardware] = self._build(device.root)
-            build = self._by_hardware[hardware]
+            is_new = (hardware, is_checked) not in self._built
+            if is_new:
+                self._built[hardware, is_checked] = self._build(device.root, is_checked)
+            build = self._built[hardware, is_checked]
+        if is_new and build.variables is not None and (hardware, not is_checked) in self._built:
+            warn(
+                f"{self.source.name} is now built with and without checks, and each build has "
+                "global variables of its own: run all its kernels on queues of one kind"
+            )
         self._warn(build.interface)
         return build
 
     def log(self, device: Device | None) -> str:
         if device is not None:
             return "\n".join(self.on(device).interface.warnings)
-        without_device = () if self._by_hardware else self.interface().warnings
+        without_device = () if self._built else self.interface().warnings
         return "\n".join(dict.fromkeys([*without_device, *self._warned]))
 
     def _warn(self, interface: Interface) -> None:
@@ -133,7 +139,7 @@ class Builds:
         if new:
             warn("\n".join(new), BuildWarning)
 
-    def _build(self, root: Device) -> _Build:
+    def _build(self, root: Device, is_checked: bool) -> Build:
         _import_compiling()
         from hetero._programs.describing import describe
         from hetero._programs.reuse import reuse_or_make
@@ -147,8 +153,9 @@ class Builds:
             )
         snapshot = self._completed(info.macros)
         interface = describe(snapshot, hardware)
+        checked = Snapshot(dataclasses.replace(snapshot.source, checked=True), snapshot.is_exact)
         module = reuse_or_make(
-            snapshot,
+            checked if is_checked else snapshot,
             backend,
             (backend.name, info.name, info.compiler, sorted(info.macros.items())),
             partial(hardware.call, backend.compile, info.handle),
@@ -158,35 +165,16 @@ class Builds:
         variables = None
         if any(signature.uses_global_variables for signature in interface.kernels.values()):
             variables = whole(new_allocation(0, 1, MemoryKind.DEVICE, root, None, hardware, None))
-        return _Build(interface, OwnedHandle(hardware.dead, module), variables)
+        return Build(interface, OwnedHandle(hardware.dead, module), variables)
 
-    def bind(self, name: str, device: Device) -> Binding:
-        hardware, build = hardware_of(device), self.on(device)
-        signature = build.interface.kernels.get(name)
-        if signature is None:
-            raise BuildError(f"{self.source.name} has no kernel {name!r} as {device.id} sees it")
-        if signature.refusal is not None:
-            log = with_other_devices(signature.refusal)
-            raise BuildError(f"kernel {name!r} cannot run on {device.id}", log)
-        if (nbytes := _argument_bytes(signature)) > hardware.info.max_argument_bytes:
-            raise FeatureNotSupportedError(
-                f"kernel {name!r} has {nbytes} bytes of arguments, and {device.id} "
-                f"takes {hardware.info.max_argument_bytes}: pass the large ones by pointer"
-            )
-        info = hardware.call(
-            hardware.backend.kernel, handle_of(device), build.module.handle, signature
-        )
-        if info.layout is not None:
-            _check_layout(signature, [(offset, size) for offset, size in info.layout], device)
-        if info.local_bytes < signature.local_bytes:  # PoCL 5 leaves variables out
-            info = dataclasses.replace(info, local_bytes=signature.local_bytes)
-        if info.local_bytes > device.local_memory_bytes:
-            raise BuildError(
-                f"kernel {name!r} declares {info.local_bytes} bytes of local memory, "
-                f"and {device.id} has {device.local_memory_bytes}"
-            )
-        variables = build.variables if signature.uses_global_variables else None
-        return Binding(signature, info, device, build.module, self.source.language, variables)
+    def address_uses(self, device: Device) -> Mapping[str, tuple[bool, bool]]:
+        """Of a program in OpenCL C that has been built for the device."""
+        hardware = hardware_of(device)
+        with self._lock, native_call():
+            if hardware not in self._address_uses:
+                source, macros = self._snapshot.for_compiler(), hardware.info.macros
+                self._address_uses[hardware] = _opencl_c.find_address_uses(source, macros)
+            return self._address_uses[hardware]
 
 
 def _may_lack_a_header(snapshot: Snapshot) -> bool:
@@ -200,22 +188,6 @@ def _may_lack_a_header(snapshot: Snapshot) -> bool:
             describe(snapshot, None)
             return False
     return True
-
-
-def _argument_bytes(signature: Signature) -> int:
-    """To a driver, an image takes what a pointer does."""
-    images = (each.type for each in signature.parameters if isinstance(each.type, ImageType))
-    return signature.block_size - sum(image.size - 8 for image in images)
-
-
-def _check_layout(signature: Signature, reported: list[tuple[int, int]], device: Device) -> None:
-    pairs = zip(signature.parameters, signature.layout, strict=True)
-    expected = [place for parameter, place in pairs if not parameter.is_local]
-    if reported != expected:
-        raise BuildError(
-            f"kernel {signature.name!r} has a signature mismatch on {device.id}: its parameters' "
-            f"(offset, size) are {expected} by the source, and {reported} by the driver"
-        )
 
 
 @cache

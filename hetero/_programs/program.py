@@ -18,6 +18,7 @@ from hetero._devices.device import Device
 from hetero._devices.selector import as_device
 from hetero._launch.binding import Launchable, binding_for
 from hetero._launch.dtypes import dtype_of
+from hetero._programs.binder import bind, bind_for_checks
 from hetero._programs.builds import Builds
 from hetero._programs.options import make_source
 from hetero._programs.snapshot import Snapshot
@@ -29,7 +30,9 @@ class Kernel(Launchable):
     """Made by `Program.kernel`. Threads may share it."""
 
     def __init__(self, builds: Builds, name: str) -> None:
-        super().__init__(partial(builds.bind, name))
+        super().__init__(
+            partial(bind, builds, name), Launchable(partial(bind_for_checks, builds, name))
+        )
         self._builds = builds
         self.name = name
 

@@ -1,7 +1,6 @@
 """Alarms: a few bytes in which a kernel reports bad data, for a later wait to raise."""
 
 import struct
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Collection
@@ -10,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from hetero._base.errors import HeteroError
-from hetero._driver.alarms import watched
+from hetero._driver.alarms import caller, watched
 from hetero._driver.timeline import Timeline
 from hetero._memory.allocation import allocation_of
 from hetero._memory.array import Array
@@ -34,7 +33,7 @@ class _Alarm:
     """It stays watched while a queue or a graph holds the `handle`, or a kernel may yet set it."""
 
     def __init__(self, record: Array, handle: Array, explain: Explain) -> None:
-        self.caller = _caller()
+        self.caller = caller()
         self.results: weakref.WeakSet[Array] = weakref.WeakSet()
         self._record, self._handle, self._explain = record, weakref.ref(handle), explain
         self._allocation, self._home = allocation_of(record), home_queue(record.device.root)
@@ -67,7 +66,7 @@ class _Alarm:
     def _concerns(self, awaited: Collection[Timeline]) -> bool:
         """Whether the waiter made the call, or has waited for a queue that used its result."""
         allocations = [self._allocation, *map(allocation_of, list(self.results))]
-        return self.caller == _caller() or any(
+        return self.caller == caller() or any(
             timeline in awaited for each in allocations for timeline in each.users()
         )
 
@@ -94,13 +93,6 @@ class _Alarm:
             self._home.timeline.finish(None)
 
 
-def _caller() -> int:
-    """The asyncio task, or else the thread."""
-    with suppress(KeyError, AttributeError, RuntimeError):
-        return id(sys.modules["asyncio"].current_task())
-    return threading.get_ident()
-
-
 def alarm_for(queue: Queue, explain: Explain, result: Array | Window) -> Array:
     """The argument for a kernel's `Alarm *`. The next wait raises `explain` of its details."""
     lent = _lent.get(queue) or _lent.setdefault(queue, {})
@@ -112,6 +104,6 @@ def alarm_for(queue: Queue, explain: Explain, result: Array | Window) -> Array:
         watched.append(alarm)
         lent[explain] = alarm, handle
     alarm, handle = lent[explain]
-    alarm.caller = _caller()
+    alarm.caller = caller()
     alarm.results.add(result if isinstance(result, Array) else span_of(result).owner)
     return handle

@@ -11,7 +11,7 @@ from hetero._driver.operation import Operation
 from hetero._driver.profile import active_profiles
 from hetero._launch.command import Command
 from hetero._memory.allocation import allocation_of
-from hetero._queues.recording import Recording, open_recordings
+from hetero._queues.recording import Recording, Renewed, open_recordings
 from hetero._queues.replaying import Joint, as_one_operation, command_of
 from hetero._queues.submitter import Submitter, freed
 
@@ -53,7 +53,10 @@ class Graph:
             if not allocation_of(region).live:
                 raise freed(region)
         for place, operation, command in self._steps:
-            queues[place].submit(operation, command)
+            if isinstance(operation, Renewed):
+                operation.run(queues[place], command)
+            else:
+                queues[place].submit(operation, command)
 
     @cached_property
     def _steps(self) -> list[tuple[int, Operation, Command]]:

@@ -1,6 +1,7 @@
 # cython: auto_pickle=False
 """Queues: where work is submitted, in order, to one device."""
 
+import os
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from hetero._devices.device import Device, hardware_of, reserve_of
 from hetero._devices.selector import as_device
 from hetero._driver.alarms import raise_alarms, watched
 from hetero._driver.event import Event, hold_until
+from hetero._launch.binding import checked_twin
 from hetero._memory.array import Array
 from hetero._memory.image import Image, image_layout, new_image
 from hetero._memory.window import Window
@@ -52,11 +54,27 @@ def empty_image(
     return new_image(reserve_of(queue.device).new_image(layout, queue.device, queue.context))
 
 
+def _new_checker(check: object) -> object:
+    if check is None:
+        setting = os.environ.get("HETERO_CHECK", "")
+        if setting not in ("", "0", "1"):
+            raise InvalidValueError(f"HETERO_CHECK is 1 or 0, not {brief(setting)}")
+        check = setting == "1"
+    if not isinstance(check, bool):
+        raise InvalidValueError(f"check is True, False or None, not {brief(check)}")
+    if not check:
+        return None
+    from hetero._queues.checking.checker import Checker
+
+    return Checker()
+
+
 class Queue(_QueueBase):
     """Runs commands in order on `device`, a Device or a selector.
 
     With `auto_order`, a command also waits for conflicting ones on other queues. With `stream`,
-    the commands go on that CUDA stream of another library's, and `device` may be left out.
+    the commands go on that CUDA stream of another library's, and `device` may be left out. With
+    `check`, or by default with HETERO_CHECK=1, a kernel's own bugs raise `KernelError`.
     """
 
     def __init__(
@@ -66,10 +84,11 @@ class Queue(_QueueBase):
         context: Context | None = None,
         auto_order: bool = True,
         stream: Any = None,
+        check: bool | None = None,
     ) -> None:
         if context is not None:
             check_type(context, Context, "context")
-        adopted = None
+        checker, adopted = _new_checker(check), None
         if stream is not None:
             device, adopted = adopt(stream, None if device is None else as_device(device), context)
         device = context.devices[0] if device is None and context is not None else as_device(device)
@@ -85,6 +104,7 @@ class Queue(_QueueBase):
         driver = hardware_of(device).driver
         driver.run_chores()
         _QueueBase.__init__(self, Submitter(device, context, auto_order, False, adopted))
+        submitter_of(self).checker = checker
         self._token = driver.token_for(submitter_of(self).timeline.retire)
 
     @property
@@ -98,6 +118,10 @@ class Queue(_QueueBase):
     @property
     def auto_order(self) -> bool:
         return submitter_of(self).auto_order
+
+    @property
+    def check(self) -> bool:
+        return submitter_of(self).checker is not None
 
     @property
     def native_handle(self) -> int:
@@ -123,7 +147,9 @@ class Queue(_QueueBase):
         local_bytes: int = 0,
     ) -> None:
         """Runs exactly `size` work-items, after checking `args` against the kernel's signature."""
-        submitter_of(self).launch(kernel, args, size, group, offset, local_bytes)
+        checker = submitter_of(self).checker
+        launched = kernel if checker is None else checked_twin(kernel)
+        submitter_of(self).launch(launched, args, size, group, offset, local_bytes, checker)
 
     def empty(self, shape: "Extents", dtype: "DTypeLike", *, kind: str = "device") -> Array:
         """An Array whose contents are unspecified."""
@@ -241,7 +267,8 @@ class Queue(_QueueBase):
         raise InvalidValueError("a Queue belongs to one process: send its device instead")
 
     def __repr__(self) -> str:
-        return f"<Queue on {self.device.id}{'' if self.auto_order else ', auto_order=False'}>"
+        settings = ", auto_order=False" * (not self.auto_order) + ", check=True" * self.check
+        return f"<Queue on {self.device.id}{settings}>"
 
 
 def capture(*queues: Queue) -> AbstractContextManager[Graph]:

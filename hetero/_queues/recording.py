@@ -17,6 +17,14 @@ open_recordings: list["Recording"] = []
 _own: ContextVar[tuple[object, ...]] = ContextVar("the keys of hetero's captures", default=())
 
 
+class Renewed(Operation):
+    """An operation that is put together anew for each run, so that no backend's graph holds it."""
+
+    def run(self, queue: Any, command: Command) -> None:
+        """Takes the place of the Submitter's `submit`."""
+        raise NotImplementedError
+
+
 class Step(NamedTuple):
     queue: Any
     """The Submitter that it was given to."""

@@ -10,7 +10,7 @@ from hetero._driver.hardware import Hardware
 from hetero._driver.operation import Arguments, Operation, Steps
 from hetero._launch.command import Command
 from hetero._memory.allocation import Region, allocation_of
-from hetero._queues.recording import Recording, Step
+from hetero._queues.recording import Recording, Renewed, Step
 from hetero._queues.submitter import Submitter
 
 
@@ -46,6 +46,8 @@ def command_of(
 
 def as_one_operation(recording: Recording, queues: Sequence[Submitter]) -> Operation | None:
     """For the first queue. Only a backend's own graph can do the work of several."""
+    if any(isinstance(step.operation, Renewed) for step in recording.steps):
+        return None
     hardware = queues[0].hardware
     steps = Steps([(step.operation, step.arguments) for step in recording.steps])
     graph = None

@@ -28,7 +28,7 @@ def _plan_for(queue: Submitter, dst: Span, src: Span, fills: bool) -> Any:
 def copy_strided(queue: Submitter, dst: Span, src: Span) -> None:
     """They have one shape, share no element, and are where the queue's device can use them."""
     kernel, arguments, size, group, _ = _plan_for(queue, dst, src, False)
-    queue.launch(kernel, (dst, src, *arguments), size, group, None, 0)
+    queue.launch(kernel, (dst, src, *arguments), size, group, None, 0, None)
 
 
 def fill_strided(queue: Submitter, dst: Span, pattern: bytes) -> bool:
@@ -37,7 +37,7 @@ def fill_strided(queue: Submitter, dst: Span, pattern: bytes) -> bool:
     if word_bytes % len(pattern):
         return False
     value = int.from_bytes(pattern * (word_bytes // len(pattern)), sys.byteorder)
-    queue.launch(kernel, (dst, value, *arguments), size, group, None, 0)
+    queue.launch(kernel, (dst, value, *arguments), size, group, None, 0, None)
     return True
 
 

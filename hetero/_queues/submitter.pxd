@@ -20,13 +20,15 @@ cdef class Submitter:
     cdef readonly object device, context, hardware
     cdef readonly bint auto_order
     cdef readonly Timeline timeline
-    cdef public object recording
+    cdef public object recording, checker
     cdef bint _is_spare
     cdef dict _pools
     cdef Command _spare_command
 
     @cython.locals(binding=Binding, command=Command, launch=PreparedLaunch)
-    cdef int launch(self, kernel, tuple arguments, size, group, offset, local_bytes) except -1
+    cpdef int launch(
+        self, kernel, tuple arguments, size, group, offset, local_bytes, divert
+    ) except -1
     @cython.locals(command=Command)
     cdef Command _take_command(self, Py_ssize_t block_bytes)
     @cython.locals(timeline=Timeline, serial=int64_t, access=Access)

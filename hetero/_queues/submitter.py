@@ -43,6 +43,7 @@ class Submitter:
         self.hardware = hardware_of(device)
         self.timeline = Timeline(self.hardware, handle_of(device), device.id, adopted)
         self.recording: Recording | None = None  # while capturing
+        self.checker: Any = None
         self._pools: dict[str, Pool] = {}
         self._spare_command: Command | None = None
 
@@ -54,7 +55,9 @@ class Submitter:
         group: Any,
         offset: Any,
         local_bytes: Any,
+        divert: Any,
     ) -> int:
+        """If given, `divert(self, binding, launch, command)` is called in place of `submit`."""
         if self.timeline.halted:
             self.hardware.health.check()
         if not isinstance(kernel, Launchable):
@@ -66,7 +69,10 @@ class Submitter:
             binding.pack(arguments, command)
             launch = binding.prepare(command, size, group, offset, local_bytes)
             if launch.count:
-                self.submit(launch, command)
+                if divert is None:
+                    self.submit(launch, command)
+                else:
+                    divert(self, binding, launch, command)
                 if command.afterwards:
                     for step in command.afterwards.values():
                         step()

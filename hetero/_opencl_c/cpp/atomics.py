@@ -35,10 +35,7 @@ def ordered(output: Output, match: re.Match[str], arguments: list[Value], result
     operation, held = match[1], arguments[0].type.element
     if operation == "init":
         return output.helper(result, arguments, "*a0 = a1;")
-    given = [f"a{index}" for index in range(_OPERANDS.get(operation, 2), len(arguments))]
-    order_count = 2 if operation == "compare_exchange" else 1
-    orders = given[:order_count] or ["order_seq_cst"]
-    scope = given[order_count] if len(given) > order_count else "scope_device"
+    orders, scope = orders_and_scope(operation, len(arguments))
     if held.space == "local":
         scope = "scope_work_group"
     acquires = " || ".join(f"acquires({order})" for order in orders)
@@ -48,6 +45,13 @@ def ordered(output: Output, match: re.Match[str], arguments: list[Value], result
         lines += [f"if ({acquires}) fence_within(item, {scope});", "return result;"]
     output.headers["orders"] = None
     return output.helper(result, arguments, "\n    ".join(lines), with_item=True)
+
+
+def orders_and_scope(operation: str, argument_count: int) -> tuple[list[str], str]:
+    given = [f"a{index}" for index in range(_OPERANDS.get(operation, 2), argument_count)]
+    count = 2 if operation == "compare_exchange" else 1
+    orders = given[:count] or ["order_seq_cst"]
+    return orders, given[count] if len(given) > count else "scope_device"
 
 
 def _access(output: Output, operation: str, held: Type) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from hetero._opencl_c.cpp import atomics, collectives, halves, images, lanewise, literals, operators
 from hetero._opencl_c.cpp.output import Output, Value, for_each_lane
@@ -12,7 +13,7 @@ from hetero._opencl_c.tree import Node
 from hetero._opencl_c.types import Type
 
 _SPECIAL_NUMBERS = ("__builtin_huge_val", "__builtin_inf", "__builtin_nan")
-_GLOBAL_FENCE = 2
+GLOBAL_FENCE = 2
 
 Rule = Callable[[Output, re.Match[str], list[Value], Type], Value]
 
@@ -28,6 +29,10 @@ def call(scope: Scope, node: Node, name: str, result: Type) -> Value:
             return value
         raise Unsupported(f"the compiler's built-in {name}")
     arguments = [scope.value(operand) for operand in operands]
+    return scope.call(node, arguments, result, partial(_apply, output, name, result))
+
+
+def _apply(output: Output, name: str, result: Type, arguments: list[Value]) -> Value:
     for pattern, rule in (*_RULES, *_LATER_RULES):
         if match := pattern.fullmatch(name):
             return rule(output, match, arguments, result)
@@ -62,18 +67,22 @@ def _meeting(output: Output, match: re.Match[str], arguments: list[Value], resul
 
 
 def _fence(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
-    return output.helper(result, arguments, f"item.fence(a0 & {_GLOBAL_FENCE});", with_item=True)
+    return output.helper(result, arguments, f"item.fence(a0 & {GLOBAL_FENCE});", with_item=True)
 
 
 def _prefetch(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
     return output.helper(result, arguments, "")
 
 
+def copy_strides(match: re.Match[str], arguments: list[Value]) -> str:
+    """Those of the destination and of the source."""
+    if not match[1]:
+        return "1, 1"
+    return "1, a3" if arguments[0].type.element.space == "local" else "a3, 1"
+
+
 def _copy(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
-    strides = "1, 1"
-    if match[1]:
-        strides = "1, a3" if arguments[0].type.element.space == "local" else "a3, 1"
-    body = f"copy_in_group(item, a0, a1, a2, {strides});\n    return 1;"
+    body = f"copy_in_group(item, a0, a1, a2, {copy_strides(match, arguments)});\n    return 1;"
     return output.helper(result, arguments, body, with_item=True)
 
 
@@ -87,15 +96,15 @@ def _convert(output: Output, match: re.Match[str], arguments: list[Value], resul
     return output.lanewise(result, arguments, lambda lane: f"cl_convert<{settings}>({lane})")
 
 
-def _element(match: re.Match[str]) -> tuple[int, str]:
-    """The length of a vload or vstore, and the index of lane i when a0 is the offset."""
+def length_and_step(match: re.Match[str]) -> tuple[int, int]:
+    """The elements that a vload or vstore moves, and those in one step of its offset."""
     length = int(match["length"] or 1)
-    return length, f" * {4 if length == 3 and match['aligned'] else length} + i"
+    return length, 4 if length == 3 and match["aligned"] else length
 
 
 def _load(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
-    length, index = _element(match)
-    loaded = f"a1[a0{index}]"
+    length, step = length_and_step(match)
+    loaded = f"a1[a0 * {step} + i]"
     if match["half"]:
         loaded = f"{lanewise.function(output, 'half_to_float', result)}({loaded}.bits)"
     lane = "result.s[i]" if result.is_vector else "result"
@@ -105,12 +114,13 @@ def _load(output: Output, match: re.Match[str], arguments: list[Value], result: 
 
 
 def _store(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
-    length, index = _element(match)
+    length, step = length_and_step(match)
     stored = "a0.s[i]" if length > 1 else "a0"
     if match["half"]:
         lane = Value(stored, arguments[0].type.element)
         stored = halves.rounded(output, lane, match["mode"] or "rte").text
-    return output.helper(result, arguments, for_each_lane(length, f"a2[a1{index}] = {stored};"))
+    loop = for_each_lane(length, f"a2[a1 * {step} + i] = {stored};")
+    return output.helper(result, arguments, loop)
 
 
 def _geometric(output: Output, match: re.Match[str], arguments: list[Value], result: Type) -> Value:
@@ -129,7 +139,7 @@ def _space(output: Output, match: re.Match[str], arguments: list[Value], result:
     output.require("generic_address_space", match[0])
     is_local, is_private = "hetero_is_local(item, a0)", "hetero_is_private(item, a0)"
     tests = {"local": is_local, "private": is_private, "global": f"!{is_local} && !{is_private}"}
-    value = f"{tests[match[1]]} ? a0 : nullptr" if match[1] else f"{is_local} ? 1 : {_GLOBAL_FENCE}"
+    value = f"{tests[match[1]]} ? a0 : nullptr" if match[1] else f"{is_local} ? 1 : {GLOBAL_FENCE}"
     return output.helper(result, arguments, f"return {value};", with_item=True)
 
 
@@ -158,15 +168,17 @@ def _shuffle(output: Output, match: re.Match[str], arguments: list[Value], resul
 _QUERIES = "work_dim|global_(?:id|size|offset)|local_(?:id|size)|group_id|num_groups"
 _MODE = "(?:_(?P<mode>rt[ezpn]))?"
 _SHAPE = r"(?P<aligned>a)?(?P<half>_half)?(?P<length>\d*)"
+GROUP_COPY = re.compile("async_work_group_(strided_)?copy")
+LOAD, STORE = re.compile(f"vload{_SHAPE}"), re.compile(f"vstore{_SHAPE}{_MODE}")
 _RULES: list[tuple[re.Pattern[str], Rule]] = [
     (re.compile(f"get_({_QUERIES})"), _work_item),
     (re.compile("barrier|wait_group_events"), _barrier),
     (re.compile("(read_|write_)?mem_fence"), _fence),
     (re.compile("prefetch"), _prefetch),
-    (re.compile("async_work_group_(strided_)?copy"), _copy),
+    (GROUP_COPY, _copy),
     (re.compile(rf"convert_[a-z]+\d*(?P<saturate>_sat)?{_MODE}"), _convert),
-    (re.compile(f"vload{_SHAPE}"), _load),
-    (re.compile(f"vstore{_SHAPE}{_MODE}"), _store),
+    (LOAD, _load),
+    (STORE, _store),
     (atomics.RELAXED, atomics.relaxed),
     (re.compile("dot|cross|(fast_)?(distance|length|normalize)"), _geometric),
     (re.compile("any|all"), _any_all),

@@ -1,8 +1,9 @@
 """Decides when each part of an expression is translated and evaluated."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
-from hetero._opencl_c.cpp import expressions, ordering
+from hetero._opencl_c.cpp import expressions, ordering, places
 from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.refusals import located
 from hetero._opencl_c.cpp.scope import Scope, without_parentheses
@@ -11,6 +12,7 @@ from hetero._opencl_c.tree import Kind, Node
 
 @dataclass
 class ExpressionScope(Scope):
+    memory: ClassVar[places.Memory] = places
     changing: set[Node] = field(default_factory=set)
     _ready: dict[Node, Value] = field(default_factory=dict)
 
@@ -34,8 +36,11 @@ class ExpressionScope(Scope):
             copy = self.temporary(self.output.spell(value.type))
             steps.append(f"{copy} = {value.text}")
             self._ready[operand] = Value(copy, value.type)
-        result = expressions.translate(self, node)
+        result = self._translated(node)
         return Value(f"({', '.join([*steps, result.text])})", result.type) if steps else result
+
+    def _translated(self, node: Node) -> Value:
+        return expressions.translate(self, node)
 
 
 def _next_link(node: Node) -> Node | None:

@@ -27,8 +27,8 @@ def translate(scope: Scope, node: Node) -> Value:
         return initializers.vector_literal(scope, node.operands[-1], kind)
     if node.kind == Kind.CAST or internals.is_conversion(node):
         return _cast(scope, node, kind)
-    if place := places.find(scope, node):
-        return places.read(scope, place)
+    if place := scope.memory.find(scope, node):
+        return scope.memory.read(scope, place)
     if node.kind in _RULES:
         return _RULES[node.kind](scope, node, kind)
     if internals.is_reinterpretation(node):
@@ -56,7 +56,7 @@ def _string(scope: Scope, node: Node, kind: Type) -> Value:
 def _unary(scope: Scope, node: Node, kind: Type) -> Value:
     operator, operand = node.operator, node.children[0]
     if operator == "&":
-        return places.address(scope, operand, kind)
+        return scope.memory.address(scope, operand, kind)
     if operator == "__extension__":
         return scope.value(operand)
     if operator in ("+", "-", "~", "!"):
@@ -77,19 +77,19 @@ def _unary(scope: Scope, node: Node, kind: Type) -> Value:
 def _update(
     scope: Scope, target: Node, change: Callable[[Value], Value], gives_old: bool = False
 ) -> Value:
-    setup, place = places.pinned(scope, target, _place(scope, target))
-    old = places.read(scope, place)
+    setup, place = scope.memory.pinned(scope, target, _place(scope, target))
+    old = scope.memory.read(scope, place)
     if gives_old:
         copy = scope.temporary(scope.output.spell(old.type))
         setup.append(f"{copy} = {old.text}")
         old = Value(copy, old.type)
     new = operators.convert(scope.output, change(old), old.type)
-    steps = [*setup, places.write(scope, place, new).text, *([old.text] if gives_old else [])]
+    steps = [*setup, scope.memory.write(scope, place, new).text, *([old.text] if gives_old else [])]
     return Value(f"({', '.join(steps)})", old.type)
 
 
 def _place(scope: Scope, node: Node) -> places.Place:
-    place = places.find(scope, node)
+    place = scope.memory.find(scope, node)
     if place is None:
         raise Unsupported("assigning to this expression", node)
     return place
@@ -125,8 +125,8 @@ def _binary(scope: Scope, node: Node, kind: Type) -> Value:
         setup: list[str] = []
         place = _place(scope, left)
         if len(place.lanes or ()) > 1:
-            setup, place = places.pinned(scope, left, place)
-        stored = places.write(scope, place, scope.value(right))
+            setup, place = scope.memory.pinned(scope, left, place)
+        stored = scope.memory.write(scope, place, scope.value(right))
         return Value(f"({', '.join([*setup, stored.text])})", kind) if setup else stored
     if operator == ",":
         return Value(f"({scope.value(left).text}, {scope.value(right).text})", kind)
@@ -166,12 +166,16 @@ def _call(scope: Scope, node: Node, kind: Type) -> Value:
         return builtins.call(scope, node, callee.name, kind)
     if builtins.exists(callee.name) and "overloadable" in callee.attributes:
         _require_exact_overload(scope, callee.name, arguments)
-    texts = [scope.value(argument).text for argument in arguments]
-    if callee.name.startswith(PREFIX) and (native := scope.output.override(callee.name, kind)):
-        return Value(f"{native}({', '.join(texts)})", kind)  # for one of hetero's own headers
-    scope.callees.append((callee, node))
-    texts = ["item", *texts, *scope.extra_arguments(callee)]
-    return Value(f"{scope.output.name(callee)}({', '.join(texts)})", kind)
+
+    def emit(values: list[Value]) -> Value:
+        texts = [value.text for value in values]
+        if callee.name.startswith(PREFIX) and (native := scope.output.override(callee.name, kind)):
+            return Value(f"{native}({', '.join(texts)})", kind)  # for one of hetero's own headers
+        scope.callees.append((callee, node))
+        texts = ["item", *texts, *scope.extra_arguments(callee)]
+        return Value(f"{scope.output.name(callee)}({', '.join(texts)})", kind)
+
+    return scope.call(node, [scope.value(argument) for argument in arguments], kind, emit)
 
 
 def _require_exact_overload(scope: Scope, name: str, arguments: list[Node]) -> None:

@@ -9,6 +9,7 @@ from hetero._opencl_c.cpp import initializers, literals, ordering
 from hetero._opencl_c.cpp.evaluation import ExpressionScope
 from hetero._opencl_c.cpp.names import layout_of
 from hetero._opencl_c.cpp.refusals import Unsupported, located
+from hetero._opencl_c.includes import line_directive
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type
 
@@ -37,7 +38,7 @@ class FunctionScope(ExpressionScope):
             printed = function.printed(body=True)
         self._loop_hints = (_loop_hint(*found) for found in _UNROLL.findall(printed))
 
-        parameters = ["hetero_item &item"]
+        parameters = [f"{self.output.item_type} &item"]
         for node in function.parameters:
             kind = self.type_of(node)
             with located(node):
@@ -50,13 +51,21 @@ class FunctionScope(ExpressionScope):
         lines = [line for child in body.children for line in self.statement(child)]
         if result != "void":
             lines.append("return {};")  # C may run off the end; C++ may not.
-        return prototype, "\n".join(braced(f"{head})", [*self.hoisted, *lines]))
+        lines = braced(f"{head})", [*self.hoisted, *lines])
+        return prototype, "\n".join(self._from_line_of(function, lines))
 
     def statement(self, node: Node) -> list[str]:
         if node.is_expression:
-            return [f"{self.value(node).text};"]
+            return self._from_line_of(node, [f"{self.value(node).text};"])
         with located(node):
-            return self._statement(node, node.children)
+            return self._from_line_of(node, self._statement(node, node.children))
+
+    def _from_line_of(self, node: Node, lines: list[str]) -> list[str]:
+        """For a debugger, gives the node's line to those that have none of an inner statement's."""
+        if not self.output.is_for_debugging:
+            return lines
+        directive = line_directive(node.place.line, node.place.file)
+        return [line if line.lstrip().startswith("#line") else directive + line for line in lines]
 
     def _statement(self, node: Node, parts: list[Node]) -> list[str]:
         match node.kind:
@@ -70,9 +79,9 @@ class FunctionScope(ExpressionScope):
             case Kind.FOR:
                 return self._for(node, "")
             case Kind.WHILE:
-                return self._braced(f"while ({self.test(parts[0])})", parts[1])
+                return self._braced(f"while ({self._loop_test(parts[0])})", parts[1])
             case Kind.DO:
-                return [*self._braced("do", parts[0]), f"while ({self.test(parts[1])});"]
+                return [*self._braced("do", parts[0]), f"while ({self._loop_test(parts[1])});"]
             case Kind.SWITCH:
                 subject = self.value(parts[0])
                 if subject.type.bits > 64:
@@ -121,13 +130,16 @@ class FunctionScope(ExpressionScope):
                 return lines + self._braced("else", node)
 
     def _continues_chain(self, otherwise: Node) -> bool:
-        return otherwise.kind == Kind.IF
+        return otherwise.kind == Kind.IF and not self.output.is_for_debugging
 
     def _for(self, node: Node, hint: str) -> list[str]:
         start, test, step, body = internals.for_parts(node)
         lines = self.statement(start) if start else []
-        clauses = f"{self.test(test) if test else ''}; {self.value(step).text if step else ''}"
+        clauses = f"{self._loop_test(test, step)}; {self.value(step).text if step else ''}"
         return braced("", [*lines, *self._braced(f"{hint} for (; {clauses})".lstrip(), body)])
+
+    def _loop_test(self, test: Node | None, step: Node | None = None) -> str:
+        return self.test(test) if test else ""
 
     def _label(self, node: Node) -> str:
         return self._labels.setdefault(node.name, f"label{len(self._labels)}")
@@ -146,7 +158,7 @@ class FunctionScope(ExpressionScope):
         if initializers.is_static(node, kind):
             return []
         with located(node):
-            cpp_type, name = self.output.spell(kind), self.output.name(node)
+            cpp_type, name = self.output.stored(kind), self.output.name(node)
             declared = f"{cpp_type} {name} {initializers.alignment(node, kind)}".rstrip()
             if kind.space == "local":
                 size, alignment = layout_of(kind)
@@ -165,7 +177,7 @@ class FunctionScope(ExpressionScope):
 
     def assignment(self, place: str, kind: Type, contents: str) -> str:
         """Stores what `initializers.braces` gave."""
-        cpp_type = self.output.spell(kind)
+        cpp_type = self.output.stored(kind)
         if kind.form == "array":
             return f"(box<{cpp_type}> &){place} = {{{contents}}};"
         return f"{place} = box<{cpp_type}>{{{contents}}}.value;"

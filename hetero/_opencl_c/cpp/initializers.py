@@ -134,7 +134,7 @@ def _leaf(scope: Scope, node: Node, kind: Type, is_constant: bool) -> str:
         return braces(scope, literal.operands[-1], kind, is_constant)
     if is_constant:
         return constant_text(scope, node, kind)
-    return operators.convert(scope.output, scope.value(node), kind).text
+    return scope.as_stored(operators.convert(scope.output, scope.value(node), kind))
 
 
 def vector_literal(scope: Scope, items: Node, kind: Type) -> Value:
@@ -160,9 +160,7 @@ def variable(scope: Scope, declaration: Node) -> str:
         return scope.name_of(declaration)
     if kind.space not in ("constant", "global"):
         raise Unsupported(f"{declaration.name}, a static variable that is not __constant,")
-    definition = Node(libclang.definition(declaration.cursor))
-    if definition.kind != Kind.VARIABLE:
-        definition = declaration  # with no initialiser, it is at most a tentative definition
+    definition = definition_of(declaration)
     is_zeroed = kind.space == "global" and not libclang.is_extern(definition.cursor)
     if definition.initializer is None and not is_zeroed:
         raise Unsupported(f"{declaration.name}, which is declared but not defined,")
@@ -177,6 +175,12 @@ def variable(scope: Scope, declaration: Node) -> str:
     elif not states[declaration.identity]:
         raise Unsupported(f"{declaration.name}, which points to itself,")
     return f"const_cast<{output.spell(kind)} &>({name})"
+
+
+def definition_of(declaration: Node) -> Node:
+    """With no initialiser anywhere, a declaration is at most a tentative definition."""
+    definition = Node(libclang.definition(declaration.cursor))
+    return definition if definition.kind == Kind.VARIABLE else declaration
 
 
 def _static_definition(scope: Scope, definition: Node, kind: Type) -> str:

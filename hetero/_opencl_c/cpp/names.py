@@ -49,7 +49,11 @@ class Names:
         return self._names[declaration.identity]
 
     def spell(self, kind: Type) -> str:
-        """The C++ type, without qualifiers: they matter to the accesses, which honour them."""
+        """A value's C++ type, without qualifiers: they matter to accesses, which honour them."""
+        return self.stored(kind)
+
+    def stored(self, kind: Type) -> str:
+        """The C++ type that it has in memory."""
         if kind.is_underaligned:
             raise Unsupported("a typedef that lowers a type's alignment")
         match kind.form:
@@ -58,11 +62,11 @@ class Names:
             case "scalar":
                 return _SCALARS.get(kind.name, kind.name)
             case "vector":
-                return f"vec<{self.spell(kind.element)}, {kind.length}>"
+                return f"vec<{self.stored(kind.element)}, {kind.length}>"
             case "pointer":
-                return f"{self.spell(kind.element)} *"
+                return f"{self.stored(kind.element)} *"
             case "array" if kind.length:
-                return f"array<{self.spell(kind.element)}, {kind.length}>"
+                return f"array<{self.stored(kind.element)}, {kind.length}>"
             case "array":
                 raise Unsupported("an array without a fixed length")
             case "record" if kind.record:
@@ -94,7 +98,7 @@ class Names:
         if not record.size:
             raise Unsupported("a struct without fields", record.node)
         for field in record.fields:
-            self.spell(field.type)
+            self.stored(field.type)
             held = field.type
             while held.form == "array":
                 held = held.element
@@ -117,7 +121,7 @@ class Names:
             size, alignment = layout_of(field.type)
             if field.offset > end + (0 if packed else -end % alignment):
                 lines.append(f"    char padding{index}[{field.offset - end}];")
-            lines.append(f"    {self.spell(field.type)} {self.name(field.node)};")
+            lines.append(f"    {self.stored(field.type)} {self.name(field.node)};")
             checks.append(f"offsetof({name}, {self.name(field.node)}) == {field.offset}")
             end = field.offset + size
         lines.append("};")

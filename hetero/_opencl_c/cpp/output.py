@@ -36,6 +36,9 @@ def library_headers() -> dict[str, str]:
 
 
 class Output(Names):
+    item_type = "hetero_item"
+    is_for_debugging = False
+
     def __init__(self, target: CppTarget) -> None:
         super().__init__()
         self.target = target
@@ -76,7 +79,7 @@ class Output(Names):
         parameters = [f"{self.spell(item.type)} a{index}" for index, item in enumerate(operands)]
         arguments = [operand.text for operand in operands]
         if with_item:
-            parameters, arguments = ["hetero_item &item", *parameters], ["item", *arguments]
+            parameters, arguments = [f"{self.item_type} &item", *parameters], ["item", *arguments]
         definition = f"({', '.join(parameters)}) -> {self.spell(result)} {{\n    {body}\n}}"
         name = self._helpers.setdefault(definition, f"helper{len(self._helpers)}")
         return Value(f"{name}({', '.join(arguments)})", result)

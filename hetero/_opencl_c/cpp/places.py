@@ -1,6 +1,7 @@
 """Expressions that name memory: variables, fields, elements and a vector's components."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from hetero._opencl_c import internals
 from hetero._opencl_c.cpp import initializers
@@ -9,7 +10,7 @@ from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.cpp.scope import Scope, without_parentheses
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import Record, Type, vector
+from hetero._opencl_c.types import Field, Record, Type, vector
 
 _LETTERS = dict(zip("xyzwrgba", (0, 1, 2, 3, 0, 1, 2, 3), strict=True))
 _EFFECTS = (Kind.CALL, Kind.COMPOUND_ASSIGNMENT, Kind.COMPOUND_LITERAL, Kind.STATEMENT_EXPRESSION)
@@ -30,6 +31,19 @@ class Place:
     def value_type(self) -> Type:
         return vector(self.type.name, len(self.lanes)) if self.lanes else self.type
 
+    def lane(self, index: str) -> "Place":
+        return Place(f"{self.text}.s[{index}]", self.type.element, is_volatile=self.is_volatile)
+
+
+class Memory(Protocol):
+    """How expressions reach memory. This module is one way, and `checking.cells` the other."""
+
+    def find(self, scope: Scope, node: Node) -> Place | None: ...
+    def read(self, scope: Scope, place: Place) -> Value: ...
+    def write(self, scope: Scope, place: Place, value: Value) -> Value: ...
+    def pinned(self, scope: Scope, node: Node, place: Place) -> tuple[list[str], Place]: ...
+    def address(self, scope: Scope, node: Node, pointer: Type) -> Value: ...
+
 
 def find(scope: Scope, node: Node) -> Place | None:
     """The place that an expression names, if it is of a kind that can name one."""
@@ -43,25 +57,29 @@ def find(scope: Scope, node: Node) -> Place | None:
         return _whole(scope, node, f"(*{pointer.text})")
     if node.kind == Kind.MEMBER:
         base = _base(scope, node.operands[0])
-        path = _field_path(base.type.record, node.target.identity) if base.type.record else []
+        path = field_path(base.type.record, node.target.identity) if base.type.record else []
         scope.output.spell(base.type)
-        field = _whole(scope, node, ".".join([base.text, *map(scope.output.name, path)]))
-        return _with_packing(scope, node, field)
+        names = [scope.output.name(each.node) for each in path]
+        field = _whole(scope, node, ".".join([base.text, *names]))
+        return with_packing(scope, node, field)
     if node.kind == Kind.SUBSCRIPT:
         left, right = node.children
         if scope.type_of(left).is_vector:
-            return _components(_base(scope, left), [scope.value(right).text])
+            return components(_base(scope, left), [scope.value(right).text])
         element = _whole(scope, node, f"{scope.value(left).text}[{scope.value(right).text}]")
-        return _with_packing(scope, node, element)
+        return with_packing(scope, node, element)
     if node.kind == Kind.COMPOUND_LITERAL:
         kind = scope.types.of(node)
-        boxed = f"box<{scope.output.spell(kind)}>"
+        boxed = f"box<{scope.output.stored(kind)}>"
         name, contents = scope.temporary(boxed), initializers.braces(scope, node.operands[-1], kind)
         return _whole(scope, node, f"({name} = {boxed}{{{contents}}}).value")
     if internals.is_swizzle(node):
-        base = _base(scope, node.children[0])
-        return _components(base, _swizzle_lanes(internals.accessor(node), base.value_type.length))
+        return swizzled(_base(scope, node.children[0]), node)
     return None
+
+
+def swizzled(base: Place, node: Node) -> Place:
+    return components(base, _swizzle_lanes(internals.accessor(node), base.value_type.length))
 
 
 def _whole(scope: Scope, node: Node, text: str) -> Place:
@@ -71,14 +89,14 @@ def _whole(scope: Scope, node: Node, text: str) -> Place:
     return Place(text, kind, is_volatile=kind.volatile)
 
 
-def _with_packing(scope: Scope, node: Node, place: Place) -> Place:
+def with_packing(scope: Scope, node: Node, place: Place) -> Place:
     """Follows a field or element outwards, through all the structs and arrays that hold it."""
     while node.kind in (Kind.MEMBER, Kind.SUBSCRIPT):
         holder = internals.without_conversions(node.operands[0])
         kind = scope.types.of(holder)
         if node.kind == Kind.MEMBER and (record := kind.innermost.record):
-            anonymous = _field_path(record, node.target.identity)[:-1]
-            records = [record, *(scope.types.of(field).record for field in anonymous)]
+            anonymous = field_path(record, node.target.identity)[:-1]
+            records = [record, *(field.type.record for field in anonymous)]
             if any(map(is_packed, filter(None, records))):
                 if place.is_volatile:
                     raise Unsupported("a volatile field of a packed struct")
@@ -98,15 +116,15 @@ def _base(scope: Scope, node: Node) -> Place:
     return find(scope, node) or Place(scope.value(node).text, kind)
 
 
-def _field_path(record: Record, identity: int) -> list[Node]:
+def field_path(record: Record, identity: int) -> list[Field]:
     """The fields that lead to one, through any anonymous structs and unions."""
     for field in record.fields:
         if field.node.identity == identity:
-            return [field.node]
+            return [field]
     for field in record.fields:
         inner = field.type.record
-        if inner and inner.is_anonymous_member and (path := _field_path(inner, identity)):
-            return [field.node, *path]
+        if inner and inner.is_anonymous_member and (path := field_path(inner, identity)):
+            return [field, *path]
     return []
 
 
@@ -125,7 +143,7 @@ def _swizzle_lanes(accessor: str, length: int) -> list[str]:
     return [str(_LETTERS[letter]) for letter in accessor]
 
 
-def _components(base: Place, lanes: list[str]) -> Place:
+def components(base: Place, lanes: list[str]) -> Place:
     if base.lanes:
         if not all(lane.isdigit() for lane in lanes):
             raise Unsupported("a variable index into a swizzle")
@@ -137,16 +155,12 @@ def _components(base: Place, lanes: list[str]) -> Place:
 def read(scope: Scope, place: Place) -> Value:
     kind = place.value_type
     if place.lanes and len(place.lanes) == 1:
-        return read(scope, _lane(place, place.lanes[0] or "0"))
+        return read(scope, place.lane(place.lanes[0] or "0"))
     whole = f"load_volatile(&{place.text})" if place.is_volatile else place.text
     if not place.lanes:
         return Value(whole, kind)
     picked = ", ".join(f"a0.s[{lane or 0}]" for lane in place.lanes)
     return scope.output.helper(kind, [Value(whole, place.type)], f"return {{{{{picked}}}}};")
-
-
-def _lane(place: Place, index: str) -> Place:
-    return Place(f"{place.text}.s[{index}]", place.type.element, is_volatile=place.is_volatile)
 
 
 def write(scope: Scope, place: Place, value: Value) -> Value:
@@ -156,12 +170,13 @@ def write(scope: Scope, place: Place, value: Value) -> Value:
             cpp_type = scope.output.spell(place.type)
             return Value(f"store_volatile<{cpp_type}>(&{place.text}, {value.text})", value.type)
         return Value(f"({place.text} = {value.text})", value.type)
+    store = scope.memory.write
     if len(place.lanes) == 1:
-        return write(scope, _lane(place, place.lanes[0]), value) if place.lanes[0] else value
+        return store(scope, place.lane(place.lanes[0]), value) if place.lanes[0] else value
     # Only the named lanes are stored: other work-items may be writing the rest.
     copy = scope.temporary(scope.output.spell(value.type))
     stores = [
-        write(scope, _lane(place, lane), Value(f"{copy}.s[{index}]", place.type.element)).text
+        store(scope, place.lane(lane), Value(f"{copy}.s[{index}]", place.type.element)).text
         for index, lane in enumerate(place.lanes)
         if lane
     ]

@@ -2,11 +2,15 @@
 
 import ctypes
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hetero._base.errors import BuildError
 from hetero._opencl_c import internals
 from hetero._opencl_c.cpp.active_lanes import LaneScope, needs_lanes
+from hetero._opencl_c.cpp.checking.calls import is_own
+from hetero._opencl_c.cpp.checking.entries import checked_entry
+from hetero._opencl_c.cpp.checking.output import CheckedOutput
+from hetero._opencl_c.cpp.checking.scope import CheckedLaneScope, CheckedScope
 from hetero._opencl_c.cpp.collectives import SCRATCH_BYTES, SUB_GROUP_SIZE
 from hetero._opencl_c.cpp.functions import FunctionScope
 from hetero._opencl_c.cpp.output import Output
@@ -15,6 +19,7 @@ from hetero._opencl_c.cpp.splitting.writing import group_function
 from hetero._opencl_c.description import describer_of
 from hetero._opencl_c.diagnostics import build_error, messages
 from hetero._opencl_c.features import FEATURES
+from hetero._opencl_c.includes import line_directive
 from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.target import CppEntry, CppTarget, TranslatedKernel, Translation
 from hetero._opencl_c.tree import Node
@@ -43,14 +48,16 @@ class _Function:
     refusal: str | None = None
 
 
-def translate_unit(unit: Unit, target: CppTarget) -> Translation:
+def translate_unit(unit: Unit, target: CppTarget, is_checked: bool) -> Translation:
     internals.require_known_layout()
     options = set(unit.source.options)
     if unknown := sorted(options - _OPTIONS):
         raise BuildError(f"{unknown[0]} is not a standard OpenCL C option")
     if "-Werror" in options and "-w" not in options and (warnings := messages(unit)):
         raise build_error(unit, warnings)
-    translator = _Translator(unit, target)
+    output = CheckedOutput(target, unit) if is_checked else Output(target)
+    output.is_for_debugging = "-g" in options
+    translator = _Translator(unit, output)
     kernels = {kernel.name: translator.kernel(kernel) for kernel in unit.kernels}
     return Translation(
         text=translator.text(),
@@ -61,10 +68,9 @@ def translate_unit(unit: Unit, target: CppTarget) -> Translation:
 
 
 class _Translator:
-    def __init__(self, unit: Unit, target: CppTarget) -> None:
-        self.unit, self.target = unit, target
+    def __init__(self, unit: Unit, output: Output) -> None:
+        self.unit, self.output, self.target = unit, output, output.target
         self.describer = describer_of(unit)
-        self.output = Output(target)
         # Fusing is never required, so one pragma anywhere may turn it off everywhere.
         texts = (unit.main_text, *unit.headers.values())
         self.contracts = not any(_NO_CONTRACTION.search(text) for text in texts)
@@ -93,11 +99,16 @@ class _Translator:
         if refusal:
             return TranslatedKernel(symbol, refusal=f"{refusal} (kernel {kernel.name})")
         self.needed.update(reached)
-        types = tuple(map(self.output.spell, self.describer.types.parameters(kernel)))
-        whole = self._split(kernel)
-        entry = CppEntry(signature, symbol, self.output.name(kernel), types, whole)
+        kinds = self.describer.types.parameters(kernel)
+        types = tuple(map(self.output.stored, kinds))
+        entry = CppEntry(signature, symbol, self.output.name(kernel), types)
+        if isinstance(self.output, CheckedOutput):
+            text, entry = checked_entry(self.output, entry, kinds)
+            self.entries.append(text)
+        elif not self.output.is_for_debugging:
+            entry = replace(entry, group_function=self._split(kernel))
         self.entries.append(self.target.write_entry(entry))
-        return TranslatedKernel(symbol, local_bytes, is_split=bool(whole))
+        return TranslatedKernel(symbol, local_bytes, is_split=bool(entry.group_function))
 
     def _other_size(self, kernel: Node) -> str | None:
         """Refuses a kernel that counts on sub-groups of a size that they do not have."""
@@ -145,9 +156,7 @@ class _Translator:
             node = self.unit.functions[identity]
             try:
                 with located(node):
-                    scope = self._scope(node)
-                    prototype, definition = scope.translate(node, self._restricted(node))
-                function = _Function(prototype, definition, scope.callees, scope.local_bytes)
+                    function = self._translated(node)
             except Unsupported as error:
                 place = (error.where or node).place
                 function = _Function(refusal=f"{place}: {error.construct} is not supported")
@@ -156,12 +165,25 @@ class _Translator:
             self.functions[identity] = function
         return self.functions[identity]
 
-    def _scope(self, function: Node) -> FunctionScope:
-        if not (self.has_sub_groups and needs_lanes(self.describer, function)):
-            return FunctionScope(self.output, self.describer.types, self.contracts)
-        scope = LaneScope(self.output, self.describer.types, self.contracts)
-        scope.plan(self.describer, function)
-        return scope
+    def _translated(self, function: Node) -> _Function:
+        if not isinstance(self.output, CheckedOutput):
+            return self._translated_in(function, FunctionScope, LaneScope)
+        if not is_own(function):
+            return self._translated_in(function, CheckedScope, CheckedLaneScope)
+        with self.output.plain():
+            return self._translated_in(function, FunctionScope, LaneScope)
+
+    def _translated_in(
+        self, function: Node, usual: type[FunctionScope], with_lanes: type[LaneScope]
+    ) -> _Function:
+        has_lanes = self.has_sub_groups and needs_lanes(self.describer, function)
+        scope = (with_lanes if has_lanes else usual)(
+            self.output, self.describer.types, self.contracts
+        )
+        if isinstance(scope, LaneScope):
+            scope.plan(self.describer, function)
+        prototype, definition = scope.translate(function, self._restricted(function))
+        return _Function(prototype, definition, scope.callees, scope.local_bytes)
 
     def _restricted(self, function: Node) -> list[Node]:
         """The parameters whose `restrict` is safe to pass on.
@@ -183,4 +205,6 @@ class _Translator:
         parts += ["namespace hetero_cl {", *self.output.declarations()]
         parts += [function.prototype for function in functions]
         parts += [function.definition for function in functions]
+        if self.output.is_for_debugging:
+            parts.append(line_directive(1, "<entry points>"))
         return "\n".join([*parts, *self.entries, "}\n"])

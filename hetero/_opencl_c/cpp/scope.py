@@ -1,20 +1,29 @@
 """The state of translating one function, shared by the modules that each handle a part of it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
 
 from hetero._opencl_c.cpp import halves
 from hetero._opencl_c.cpp.output import Output, Value
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, Types, decayed, scalar
 
+if TYPE_CHECKING:
+    from hetero._opencl_c.cpp.places import Memory
+
 # OpenCL C reserves long long, and clang gives it 128 bits. Programs reach it by writing 1ULL, so
 # expressions may have it. Whoever stores one most likely meant 64 bits, and is refused.
 _WIDE = {"long long": "wide", "unsigned long long": "uwide"}
 
+Emit = Callable[[list[Value]], Value]
+"""Writes a call, given its arguments."""
+
 
 @dataclass
 class Scope(ABC):
+    memory: ClassVar["Memory"]
     output: Output
     types: Types
     contracts: bool
@@ -35,6 +44,14 @@ class Scope(ABC):
     def test(self, node: Node) -> str:
         """An expression as a condition."""
         return halves.widened(self.output, self.value(node)).text
+
+    def as_stored(self, value: Value) -> str:
+        """A value as part of an initialiser."""
+        return value.text
+
+    def call(self, node: Node, arguments: list[Value], result: Type, emit: Emit) -> Value:
+        """Any call but one of printf."""
+        return emit(arguments)
 
     def extra_arguments(self, callee: Node) -> list[str]:
         """What a call of one of the program's functions ends with."""

@@ -1,0 +1,139 @@
+"""The checked translation of one function."""
+
+import re
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from hetero._opencl_c import internals
+from hetero._opencl_c.cpp import initializers, ordering
+from hetero._opencl_c.cpp.active_lanes import LaneScope
+from hetero._opencl_c.cpp.checking import calls, cells
+from hetero._opencl_c.cpp.checking.output import CheckedOutput
+from hetero._opencl_c.cpp.functions import FunctionScope
+from hetero._opencl_c.cpp.output import Value
+from hetero._opencl_c.cpp.places import Memory
+from hetero._opencl_c.cpp.refusals import located
+from hetero._opencl_c.cpp.scope import Emit, without_parentheses
+from hetero._opencl_c.tree import Kind, Node
+from hetero._opencl_c.types import Type, decayed
+
+_COMPARES_AND_EXCHANGES = re.compile(r"atom(ic)?_(cmpxchg|compare_exchange\w+)")
+
+
+@dataclass
+class CheckedScope(FunctionScope):
+    memory: ClassVar[Memory] = cells
+    output: CheckedOutput
+    retries_atomically: bool = False
+    """Whether its plain reads may be only guesses, for a compare-and-exchange to confirm."""
+    _addressed: set[int] = field(default_factory=set)
+
+    def translate(self, function: Node, restricted: list[Node]) -> tuple[str, str]:
+        for node in function.walk():
+            if node.kind == Kind.UNARY and node.operator == "&":
+                operand = without_parentheses(node.children[0])
+                if operand.kind == Kind.NAME:
+                    self._addressed.add(operand.target.identity)
+            elif node.kind == Kind.CALL and _COMPARES_AND_EXCHANGES.fullmatch(node.name):
+                self.retries_atomically = True
+        for node in filter(self._is_held_parameter, function.parameters):
+            given = self.as_stored(Value(self.output.name(node), self.type_of(node)))
+            self.hoisted.append(f"auto {self.name_of(node)} = {given};")
+        return super().translate(function, [])
+
+    def is_in_memory(self, declaration: Node) -> bool:
+        """If not, it is used by its name, and if it is a pointer it is a checked one."""
+        kind = self.types.of(declaration)
+        if declaration.kind == Kind.PARAMETER:
+            kind = decayed(kind)
+        elif kind.space == "local" or initializers.is_static(declaration, kind):
+            return True
+        if kind.form == "pointer":
+            return kind.volatile or declaration.identity in self._addressed
+        return kind.form in ("array", "record")
+
+    def _is_held_parameter(self, node: Node) -> bool:
+        is_pointer = node.kind == Kind.PARAMETER and self.type_of(node).form == "pointer"
+        return is_pointer and self.is_in_memory(node)
+
+    def name_of(self, declaration: Node) -> str:
+        return self.output.name(declaration) + "_held" * self._is_held_parameter(declaration)
+
+    def lvalue_of(self, declaration: Node) -> str:
+        kind = self.types.of(declaration)
+        if declaration.kind == Kind.PARAMETER or not initializers.is_static(declaration, kind):
+            return self.name_of(declaration)
+        with self.output.plain():  # its initialiser is data, and not code
+            unchecked = FunctionScope(self.output, self.types, self.contracts)
+            return initializers.variable(unchecked, declaration)
+
+    def as_stored(self, value: Value) -> str:
+        is_pointer = value.type.form == "pointer"
+        return f"item.stored->remember({value.text})" if is_pointer else value.text
+
+    def unknown_pointer(self, address: str, kind: Type) -> str:
+        """A pointer of which only the address is known, as a ulong."""
+        space = f"check::in_{kind.element.space}"
+        if kind.element.space == "generic":
+            self.output.require("generic_address_space", "a generic pointer")
+            copy = self.temporary("ulong")
+            asked = f"(item, (void *){copy})"
+            space = f"hetero_is_private{asked} ? check::in_private : check::in_global"
+            space = f"hetero_is_local{asked} ? check::in_local : {space}"
+            return f"({copy} = {address}, {self._to_unknown(copy, kind, space)})"
+        return self._to_unknown(address, kind, space)
+
+    def _to_unknown(self, address: str, kind: Type, space: str) -> str:
+        return f"check::to_unknown<{self.output.stored(kind.element)}>({address}, {space})"
+
+    def _translated(self, node: Node) -> Value:
+        kind = self.type_of(node)
+        if node.kind == Kind.STRING:
+            return Value(cells.to_string(self, node), kind)
+        is_cast = node.kind == Kind.CAST or internals.is_conversion(node)
+        if is_cast and kind.form == "pointer" and self.type_of(node.operands[-1]).form == "scalar":
+            if node.operands[-1].constant() == 0:
+                return Value(f"{self.output.spell(kind)}{{}}", kind)
+            address = f"(ulong){self.value(node.operands[-1]).text}"
+            return Value(self.unknown_pointer(address, kind), kind)
+        return super()._translated(node)
+
+    def call(self, node: Node, arguments: list[Value], result: Type, emit: Emit) -> Value:
+        return calls.call(self.output, node, arguments, result, emit)
+
+    def _declare(self, node: Node) -> list[str]:
+        kind, start = self.types.of(node), node.initializer
+        if kind.form != "pointer" or self.is_in_memory(node):
+            return super()._declare(node)
+        with located(node):
+            name = self.output.name(node)
+            self.hoisted.append(f"{self.output.spell(kind)} {name} = {{}};")
+            while start and start.kind == Kind.INITIALIZER_LIST:
+                start = next(iter(start.children), None)
+            if start is None:
+                return [f"{name} = {{}};"] if node.initializer else []
+            self.changing |= ordering.changing_nodes(self, list(start.walk()))
+            return [f"{name} = {self.value(start).text};"]
+
+    def _loop_test(self, test: Node | None, step: Node | None = None) -> str:
+        text = super()._loop_test(test, step)
+        if test and step and _counts_to_a_constant(test, step):
+            return text
+        return f"{text} && item.goes_on()" if text else "item.goes_on()"
+
+    def _statement(self, node: Node, parts: list[Node]) -> list[str]:
+        lines = super()._statement(node, parts)
+        return [f"if (item.goes_on()) {lines[0]}"] if node.kind == Kind.GOTO else lines
+
+
+@dataclass
+class CheckedLaneScope(LaneScope, CheckedScope):
+    pass
+
+
+def _counts_to_a_constant(test: Node, step: Node) -> bool:
+    """Such a loop ends by itself, and compilers unroll it if it is left as it is."""
+    if test.kind != Kind.BINARY or step.kind != Kind.UNARY:
+        return False
+    is_upwards = test.operator == "<" and step.operator.endswith("++")
+    return is_upwards and test.children[1].constant() is not None

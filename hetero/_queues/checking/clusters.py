@@ -1,0 +1,51 @@
+"""Which of a launch's arguments can be moved to copies, and which must move together."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hetero._contract.records import Pointer
+from hetero._memory.addresses import find_allocation
+from hetero._memory.allocation import Allocation, allocation_of
+from hetero._queues.checking.errand import Errand, merged
+
+
+class Cluster(NamedTuple):
+    start: int
+    end: int
+    views: list[Pointer]
+    allocation: Allocation
+    """That of the first view."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.end - self.start
+
+    def written(self) -> list[tuple[int, int]]:
+        return merged((each.start, each.start + each.nbytes) for each in self.views if each.writes)
+
+
+def clusters_of(errand: Errand) -> list[Cluster]:
+    """None where a copy could change what a right kernel does."""
+    checks = errand.binding.checks
+    # Without automatic order, kernels may be talking to one another while they run.
+    if checks.uses_addresses or not errand.queue.auto_order:
+        return []
+    found: list[Cluster] = []
+    for view, allocation in _movable(errand):
+        end, last = view.start + view.nbytes, found[-1] if found else None
+        is_related = last and (view.start == last.end or allocation is last.allocation)
+        if last and (view.start < last.end or (checks.compares_addresses and is_related)):
+            found[-1] = last._replace(end=max(end, last.end), views=[*last.views, view])
+        else:
+            found.append(Cluster(view.start, end, [view], allocation))
+    return found
+
+
+def _movable(errand: Errand) -> Iterable[tuple[Pointer, Allocation]]:
+    """The host may be watching other kinds than device memory."""
+    touched = {region.ptr: allocation_of(region) for region, _ in errand.command.accesses()}
+    for view in sorted(errand.pointers, key=lambda each: (each.start, -each.nbytes)):
+        allocation = touched.get(view.start) or find_allocation(view.start, False)
+        allocation = allocation or find_allocation(view.start - 1, False)  # empty, at the very end
+        if allocation is not None and allocation.device_only:
+            yield view, allocation
