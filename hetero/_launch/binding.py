@@ -2,7 +2,7 @@
 """A kernel on one device: the packers of its arguments, and its prepared launches."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from hetero._base.checks import brief
 from hetero._base.errors import ArgumentError, InvalidValueError
@@ -11,6 +11,7 @@ from hetero._contract.signature import Signature
 from hetero._devices.device import Device, hardware_of
 from hetero._driver.handles import OwnedHandle
 from hetero._driver.operation import Arguments, Operation
+from hetero._launch.checks import Checks
 from hetero._launch.command import Command
 from hetero._launch.compound import make_packer
 from hetero._launch.conversions import Refusal
@@ -44,16 +45,6 @@ class PreparedLaunch(Operation):
     def grid(self) -> Grid:
         """Its size may be that of an earlier launch."""
         return self.shape.grid()  # type: ignore[return-value]
-
-
-class Checks(NamedTuple):
-    """What a checked queue has to know of a kernel."""
-
-    has_sheet: bool
-    """Whether it is a checked translation."""
-    uses_addresses: bool
-    """Whether it may use memory that it was not given, or keep an argument's address."""
-    compares_addresses: bool
 
 
 class Launchable:

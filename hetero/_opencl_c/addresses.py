@@ -1,6 +1,5 @@
 """What kernels do with addresses, apart from following their arguments."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from hetero._opencl_c import internals
@@ -14,14 +13,16 @@ _COMPARING = ("-", "<", "<=", ">", ">=", "==", "!=")
 
 class AddressUses(NamedTuple):
     as_data: bool
-    """Whether pointers are kept in memory, or turned into numbers or made from them."""
+    """Whether pointers are kept outside private memory, or turned into numbers or made from them."""
     compared: bool
 
 
 def address_uses(describer: Describer) -> dict[str, AddressUses]:
     """By kernel."""
     functions = describer.unit.functions
-    own = {identity: _uses(describer.types, node.walk()) for identity, node in functions.items()}
+    own = {
+        identity: _uses(describer.types, list(node.walk())) for identity, node in functions.items()
+    }
     own.update(dict.fromkeys(describer.errors, AddressUses(True, True)))
     return {
         kernel.name: AddressUses(
@@ -31,27 +32,27 @@ def address_uses(describer: Describer) -> dict[str, AddressUses]:
     }
 
 
-def _uses(types: Types, nodes: Iterable[Node]) -> AddressUses:
-    as_data = compared = False
-    only_aligned: set[Node] = set()
-    for node in nodes:
-        if node.kind == Kind.BINARY:
-            left, right = node.children
-            forms = {decayed(types.of(each)).form for each in (left, right)}
-            is_null = _is_null(left) or _is_null(right)
-            compared |= node.operator in _COMPARING and forms == {"pointer"} and not is_null
-            if _keeps_only_alignment(node.operator, right.constant()):
-                only_aligned.add(internals.without_conversions(left))
-        elif node.kind == Kind.NAME and node.target.kind in (Kind.VARIABLE, Kind.PARAMETER):
-            as_data |= holds_a_pointer(types.of(node.target)) and _is_memory(types, node.target)
-        elif node.kind == Kind.ASM:
-            as_data = True
-        is_cast = node.kind == Kind.CAST or internals.is_conversion(node)
-        if (is_cast or internals.is_reinterpretation(node)) and node not in only_aligned:
-            as_data |= _hides_or_makes_one(types, node)
-        if node.is_expression and (kind := decayed(types.of(node))).form == "pointer":
-            as_data |= holds_a_pointer(kind.element)
-    return AddressUses(as_data, compared)
+def _uses(types: Types, nodes: list[Node]) -> AddressUses:
+    operations = [node for node in nodes if node.kind == Kind.BINARY]
+    only_aligned = {
+        internals.without_conversions(node.children[0])
+        for node in operations
+        if _keeps_only_alignment(node.operator, node.children[1].constant())
+    }
+    as_data = any(
+        node.kind == Kind.ASM
+        or (node.is_expression and _keeps_one(types, node))
+        or (node not in only_aligned and _hides_or_makes_one(types, node))
+        for node in nodes
+    )
+    return AddressUses(as_data, any(_compares(types, node) for node in operations))
+
+
+def _compares(types: Types, operation: Node) -> bool:
+    return operation.operator in _COMPARING and all(
+        decayed(types.of(each)).form == "pointer" and not _is_null(each)
+        for each in operation.children
+    )
 
 
 def _is_null(node: Node) -> bool:
@@ -70,14 +71,22 @@ def _keeps_only_alignment(operator: str, operand: float | None) -> bool:
     )
 
 
-def _is_memory(types: Types, declared: Node) -> bool:
-    kind = types.of(declared)
-    return kind.form != "pointer" or kind.space != "private" or kind.volatile
+def _keeps_one(types: Types, expression: Node) -> bool:
+    """Whether it leads to a pointer that is not a work-item's own, or is also a number."""
+    kind = types.of(expression)
+    if kind.record and kind.record.is_union:
+        return holds_a_pointer(kind)
+    held = [kind, kind.element] if kind.form == "pointer" else [kind]
+    return any(each.space != "private" and holds_a_pointer(each) for each in held)
 
 
-def _hides_or_makes_one(types: Types, cast: Node) -> bool:
-    operand = cast.operands[-1]
-    before, after = decayed(types.of(operand)), decayed(types.of(cast))
-    if {before.form, after.form} not in ({"pointer", "scalar"}, {"pointer", "vector"}):
+def _hides_or_makes_one(types: Types, node: Node) -> bool:
+    is_cast = node.kind == Kind.CAST or internals.is_conversion(node)
+    if not (is_cast or internals.is_reinterpretation(node)):
         return False
-    return after.name != "bool" and not _is_null(operand)
+    operand = node.operands[-1]
+    before, after = decayed(types.of(operand)), decayed(types.of(node))
+    if before.form == after.form == "pointer":
+        return before != after and any(holds_a_pointer(each.element) for each in (before, after))
+    is_mixed = {before.form, after.form} in ({"pointer", "scalar"}, {"pointer", "vector"})
+    return is_mixed and after.name != "bool" and not _is_null(operand)

@@ -4,16 +4,13 @@ import dataclasses
 
 from hetero._base.errors import BuildError, FeatureNotSupportedError
 from hetero._contract.signature import (
-    ArrayType,
-    CType,
     ImageType,
-    PointerType,
     Signature,
-    StructType,
     with_sheet,
 )
 from hetero._devices.device import Device, handle_of, hardware_of
-from hetero._launch.binding import Binding, Checks
+from hetero._launch.binding import Binding
+from hetero._launch.checks import Checks, named_pointers, pointers_in
 from hetero._programs.alternatives import with_other_devices
 from hetero._programs.builds import Build, Builds
 
@@ -23,18 +20,21 @@ def bind(builds: Builds, name: str, device: Device) -> Binding:
 
 
 def bind_for_checks(builds: Builds, name: str, device: Device) -> Binding:
-    if builds.source.language != "opencl":
-        parameters = _signature(builds, builds.on(device), name, device).parameters
-        pointees = (getattr(each.type, "pointee", None) for each in parameters)
-        checks = Checks(False, any(map(_holds_a_pointer, pointees)), True)
-        return _bind(builds, builds.on(device), name, device, checks)
-    has_sheet = "bounds_checks" in device.aspects
+    is_opencl_c = builds.source.language == "opencl"
+    has_sheet = is_opencl_c and "bounds_checks" in device.aspects
     build = builds.on(device, has_sheet)
-    signature = with_sheet(_signature(builds, build, name, device))
-    if has_sheet and _argument_bytes(signature) > hardware_of(device).info.max_argument_bytes:
+    signature, limit = _signature(builds, build, name, device), hardware_of(device).info
+    if has_sheet and _argument_bytes(with_sheet(signature)) > limit.max_argument_bytes:
         has_sheet, build = False, builds.on(device)
-    checks = Checks(has_sheet, *builds.address_uses(device)[name])
+    uses = builds.address_uses(device)[name] if is_opencl_c else (_leads_further(signature), True)
+    checks = Checks(has_sheet, named_pointers(signature), *uses)
     return _bind(builds, build, name, device, checks)
+
+
+def _leads_further(signature: Signature) -> bool:
+    """Whether an argument points to pointers."""
+    pointers = (found[2] for each in signature.parameters for found in pointers_in(each.type))
+    return any(any(pointers_in(pointer.pointee)) for pointer in pointers)
 
 
 def _signature(builds: Builds, build: Build, name: str, device: Device) -> Signature:
@@ -70,14 +70,6 @@ def _bind(
     variables = build.variables if signature.uses_global_variables else None
     language = builds.source.language
     return Binding(signature, launched, info, device, build.module, language, variables, checks)
-
-
-def _holds_a_pointer(ctype: CType | None) -> bool:
-    if isinstance(ctype, StructType):
-        return any(_holds_a_pointer(field.type) for field in ctype.fields)
-    if isinstance(ctype, ArrayType):
-        return _holds_a_pointer(ctype.element)
-    return isinstance(ctype, PointerType)
 
 
 def _argument_bytes(signature: Signature) -> int:

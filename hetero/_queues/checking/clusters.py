@@ -26,15 +26,15 @@ class Cluster(NamedTuple):
 
 def clusters_of(errand: Errand) -> list[Cluster]:
     """None where a copy could change what a right kernel does."""
-    checks = errand.binding.checks
     # Without automatic order, kernels may be talking to one another while they run.
-    if checks.uses_addresses or not errand.queue.auto_order:
+    if errand.uses_addresses or not errand.queue.auto_order:
         return []
     found: list[Cluster] = []
+    compares = errand.binding.checks.compares_addresses
     for view, allocation in _movable(errand):
         end, last = view.start + view.nbytes, found[-1] if found else None
         is_related = last and (view.start == last.end or allocation is last.allocation)
-        if last and (view.start < last.end or (checks.compares_addresses and is_related)):
+        if last and (view.start < last.end or (compares and is_related)):
             found[-1] = last._replace(end=max(end, last.end), views=[*last.views, view])
         else:
             found.append(Cluster(view.start, end, [view], allocation))

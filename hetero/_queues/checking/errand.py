@@ -1,16 +1,16 @@
 """A launch with the commands that check it, which go to the queue as one operation."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from hetero._base.errors import KernelError
 from hetero._base.raw_memory import address_of
 from hetero._contract.records import Handle, Pointer
-from hetero._contract.signature import ArrayType, CType, PointerType, StructType
 from hetero._driver.operation import Arguments, Operation
 from hetero._launch.binding import Binding, PreparedLaunch
+from hetero._launch.checks import Named
 from hetero._launch.command import Command
 from hetero._memory.array import Array
 from hetero._programs.program import Kernel
@@ -24,13 +24,6 @@ Verdict = Callable[[], KernelError | None]
 """Call it once the errand has run."""
 
 
-class Named(NamedTuple):
-    """What a report calls some memory, and the bytes in each of its elements."""
-
-    name: str
-    unit: int
-
-
 class Errand(Operation):
     def __init__(
         self, queue: Submitter, binding: Binding, launch: PreparedLaunch, command: Command
@@ -41,18 +34,13 @@ class Errand(Operation):
         self.command = command_of(command.accesses(), None, command.is_ordered)
         self.block = command.block[:]
         self._passed = {pointer.offset: pointer for pointer in self.pointers}
+        self.names: dict[int, Named] = binding.checks.pointers
+        # A NumPy record brings bare addresses.
+        self.uses_addresses = binding.checks.uses_addresses or any(
+            any(self.block[at : at + 8]) for at in self.names.keys() - self._passed.keys()
+        )
         self._steps: list[Callable[[Handle], None]] = []
         self._kept: list[object] = []
-
-    def named(self, pointer: Pointer) -> Named:
-        signature = self.binding.signature
-        places = zip(signature.parameters, signature.layout, strict=True)
-        return next(
-            found
-            for parameter, (offset, size) in places
-            if offset <= pointer.offset < offset + size
-            for found in _named_at(pointer.offset - offset, parameter.name, parameter.type)
-        )
 
     def redirect(self, pointer: Pointer) -> None:
         """Gives the kernel this pointer, at its offset in the block."""
@@ -125,18 +113,3 @@ def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
             start, end = found[-1][0], max(end, found.pop()[1])
         found.append((start, end))
     return found
-
-
-def unit_of(pointer: PointerType) -> int:
-    return max(pointer.pointee.size, 1) if pointer.pointee else 1
-
-
-def _named_at(offset: int, path: str, ctype: CType) -> Iterator[Named]:
-    if isinstance(ctype, PointerType) and offset == 0:
-        yield Named(path, unit_of(ctype))
-    elif isinstance(ctype, ArrayType) and 0 <= offset < ctype.size:
-        index, within = divmod(offset, ctype.element.size)
-        yield from _named_at(within, f"{path}[{index}]", ctype.element)
-    elif isinstance(ctype, StructType):
-        for field in ctype.fields:
-            yield from _named_at(offset - field.offset, f"{path}.{field.name}", field.type)

@@ -13,12 +13,13 @@ import numpy as np
 from hetero._base.errors import KernelError, OutOfMemoryError
 from hetero._base.warning import warn
 from hetero._contract.records import Pointer
+from hetero._launch.checks import Named
 from hetero._memory.allocation import Region, allocation_of
 from hetero._memory.array import Array
 from hetero._memory.window import Span, new_span
 from hetero._programs.program import Kernel, Program
 from hetero._queues.checking.clusters import Cluster, clusters_of
-from hetero._queues.checking.errand import Errand, Named, Verdict
+from hetero._queues.checking.errand import Errand, Verdict
 from hetero._queues.checking.reports import bounds, element
 from hetero._queues.spare import home_queue
 
@@ -115,7 +116,10 @@ def _copy_in(errand: Errand, cluster: Cluster, room: Array) -> int:
 
 
 def _stretches(errand: Errand, cluster: Cluster) -> Iterator[_Stretch]:
-    guard, views = _guard_bytes(cluster), [(each, errand.named(each)) for each in cluster.views]
+    guard, views = (
+        _guard_bytes(cluster),
+        [(each, errand.names[each.offset]) for each in cluster.views],
+    )
     yield _Stretch(cluster.end, cluster.end + guard, views)
     yield _Stretch(cluster.start - guard, cluster.start, views, is_before=True)
     edges = [cluster.start, *(edge for span in cluster.written() for edge in span), cluster.end]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hetero._queues.checking.errand import Named
+from hetero._launch.checks import Named
 
 # These mirror the translation's sheets.hpp.
 _ACT = np.dtype([("how", "u8"), ("item", "u8", 3), ("site", "S480")])

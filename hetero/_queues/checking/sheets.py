@@ -10,10 +10,11 @@ from hetero._base.errors import KernelError
 from hetero._base.warning import warn
 from hetero._contract.records import Grid, Pointer
 from hetero._contract.signature import ImageType, Parameter, PointerType
+from hetero._launch.checks import Named, unit_of
 from hetero._memory.addresses import live_allocations
 from hetero._memory.allocation import allocation_of, whole
 from hetero._memory.hook import hook
-from hetero._queues.checking.errand import Errand, Named, Verdict, merged, unit_of
+from hetero._queues.checking.errand import Errand, Verdict, merged
 from hetero._queues.checking.reports import REPORT, explain
 from hetero._queues.transfer import can_use
 
@@ -30,7 +31,7 @@ def launch_with_sheet(errand: Errand) -> Verdict:
     binding, grid = errand.binding, errand.launch.grid()
     described = list(_views(errand, grid))
     named, views = [each[0] for each in described], [each[1] for each in described]
-    live = _live(errand) if binding.checks.uses_addresses else []
+    live = _live(errand) if errand.uses_addresses else []
     counts = (len(binding.signature.parameters), len(views), len(live))
     words = [next(_serials), *counts, 0, *itertools.chain(*views, *live)]
     sheet, host = errand.send(bytes(REPORT.itemsize) + np.array(words, np.uint64).tobytes())
@@ -64,7 +65,7 @@ def _views(errand: Errand, grid: Grid) -> Iterator[tuple[Named, View]]:
             view = _view_of(errand, by_offset.pop(offset))
         yield Named(parameter.name, unit_of(ctype)), (*view[:3], view[3] | _SPACES[ctype.space])
     for pointer in by_offset.values():
-        yield errand.named(pointer), _view_of(errand, pointer)
+        yield errand.names[pointer.offset], _view_of(errand, pointer)
 
 
 def _image_flags(errand: Errand, parameter: Parameter, offset: int) -> int:
@@ -81,7 +82,7 @@ def _view_of(errand: Errand, pointer: Pointer) -> View:
     start, end, flags = pointer.start, pointer.start + pointer.nbytes, _IS_KNOWN
     if not pointer.writes:
         written = (each for each in errand.pointers if each.writes)
-        may_change = errand.binding.checks.uses_addresses or any(
+        may_change = errand.uses_addresses or any(
             each.start < end and start < each.start + each.nbytes for each in written
         )
         flags |= _IS_READ_ONLY | (0 if may_change else _IS_UNCHANGING)
