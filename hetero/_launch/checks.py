@@ -7,7 +7,7 @@ from hetero._contract.signature import ArrayType, CType, PointerType, Signature,
 
 
 class Named(NamedTuple):
-    """What a report calls some memory, and the bytes in each of its elements."""
+    """What a report calls some memory, and the bytes in each of its elements, or 0 if unknown."""
 
     name: str
     unit: int
@@ -50,4 +50,4 @@ def pointers_in(
 
 
 def unit_of(pointer: PointerType) -> int:
-    return max(pointer.pointee.size, 1) if pointer.pointee else 1
+    return pointer.pointee.size if pointer.pointee else 0

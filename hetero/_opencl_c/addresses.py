@@ -13,7 +13,7 @@ _COMPARING = ("-", "<", "<=", ">", ">=", "==", "!=")
 
 class AddressUses(NamedTuple):
     as_data: bool
-    """Whether pointers are kept outside private memory, or turned into numbers or made from them."""
+    """Whether pointers leave private memory, become numbers, or are made from numbers."""
     compared: bool
 
 

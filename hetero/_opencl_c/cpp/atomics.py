@@ -8,8 +8,8 @@ from hetero._opencl_c.types import Type
 
 RELAXED = re.compile("atom(?:ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)")
 ORDERED = re.compile(
-    "atomic_(?:fetch_)?(add|sub|min|max|and|or|xor|init|load|store|exchange|flag_clear"
-    "|flag_test_and_set|compare_exchange)(?:_strong|_weak)?(?:_explicit)?"
+    "atomic_(?:fetch_)?((?<=fetch_)(?:add|sub|min|max|and|or|xor)|init|load|store|exchange"
+    "|flag_clear|flag_test_and_set|compare_exchange)(?:_strong|_weak)?(?:_explicit)?"
 )
 _OPERANDS = {"load": 1, "flag_clear": 1, "flag_test_and_set": 1, "compare_exchange": 3}
 

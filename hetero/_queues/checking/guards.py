@@ -155,8 +155,8 @@ def _verdict(findings: np.ndarray, kernel: str, stretches: list[_Stretch]) -> Ke
     distance = int(~findings["nearest"][changed[0]]) * stretch.unit
     address = stretch.end - 1 - distance if stretch.is_before else stretch.start + distance
     view, named = min(stretch.views, key=lambda pair: _distance(pair[0], address))
-    offset = address - view.start
-    what = element(named, offset - offset % named.unit, named.unit)
+    offset, unit = address - view.start, named.unit or 1
+    what = element(named, offset - offset % unit, unit)
     if 0 <= offset < view.nbytes:
         fault = f"to read-only memory: {what}, which is const or was passed as ReadOnly"
     else:

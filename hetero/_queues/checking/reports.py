@@ -93,7 +93,7 @@ def _named(report: Any, arguments: Sequence[Named]) -> Named | None:
 def _access(report: Any, fault: _Fault, named: Named | None) -> str:
     offset, nbytes, size = (int(report[field]) for field in ("offset", "bytes", "size"))
     if named is None:
-        what = f"{nbytes} bytes at {(int(report['start']) + offset) % 2**64:#x}"
+        what = f"{_counted(nbytes, 'byte')} at {(int(report['start']) + offset) % 2**64:#x}"
     elif report["image_size"].any():  # `bytes` is then its number of axes
         texel, extents = (tuple(report[each][:nbytes].tolist()) for each in ("texel", "image_size"))
         what = f"texel {texel} of {named.name}"
@@ -111,15 +111,22 @@ def _access(report: Any, fault: _Fault, named: Named | None) -> str:
 
 
 def element(named: Named, offset: int, nbytes: int) -> str:
+    if not named.unit:
+        return f"{_counted(nbytes, 'byte')} at byte {offset} of {named.name}"
     index, within = divmod(offset, named.unit)
     if not within and nbytes == named.unit:
         return f"{named.name}[{index}]"
-    return f"{nbytes} bytes at {f'byte {within} of ' * bool(within)}{named.name}[{index}]"
+    where = f"byte {within} of " if within else ""
+    return f"{_counted(nbytes, 'byte')} at {where}{named.name}[{index}]"
 
 
 def bounds(named: Named, nbytes: int) -> str:
-    count = nbytes // named.unit
-    return f"{named.name} has {count} element{'s' * (count != 1)}"
+    count, noun = (nbytes // named.unit, "element") if named.unit else (nbytes, "byte")
+    return f"{named.name} has {_counted(count, noun)}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _count(report: Any, fault: _Fault) -> list[str]:
