@@ -44,6 +44,12 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("device", devices, ids=[each.id for each in devices], scope="session")
 
 
+@pytest.fixture(autouse=True)
+def _without_checks(request):
+    if request.node.get_closest_marker("unchecked"):
+        request.getfixturevalue("monkeypatch").setenv("HETERO_CHECK", "0")
+
+
 @pytest.fixture
 def queue(device):
     """In a context of its own, so that a test sees only its own memory."""

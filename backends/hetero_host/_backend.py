@@ -134,7 +134,7 @@ class HostBackend(Backend):
         return b"" if "-g" in source.options else self._compiler.compile(source)
 
     def load(self, device: Cpus, source: Source, binary: bytes) -> Module:
-        return load(source, binary) if binary else build_for_debugging(self._compiler, source)
+        return load(binary) if binary else build_for_debugging(self._compiler, source)
 
     def kernel(self, device: Cpus, module: Module, signature: Signature) -> KernelInfo:
         kernel = Kernel(module, signature, device)

@@ -65,7 +65,7 @@ class Schedule(Plan):
             local_offsets += struct.pack("N", local_bytes)
             local_bytes += _round_up(nbytes, _LOCAL_ALIGNMENT)
         record.local_bytes = local_bytes
-        packed = bytes(record) + bytes(_CHECKS_BYTES * kernel.module.is_checked)
+        packed = bytes(record) + bytes(_CHECKS_BYTES * kernel.module.takes_turns)
         super().__init__(
             run=kernel.module.run,
             record=packed,

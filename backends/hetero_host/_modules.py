@@ -19,22 +19,21 @@ libc = ctypes.CDLL("msvcrt" if os.name == "nt" else None)  # Windows only import
 class Module:
     def __init__(
         self,
-        source: Source,
         kernels: Mapping[str, TranslatedKernel],
         stack_bytes: Mapping[str, int],
         library: ctypes.CDLL,
     ) -> None:
         self.kernels, self.stack_bytes, self.library = kernels, stack_bytes, library
-        self.is_checked = source.checked
-        run = library.hetero_host_run_checked if source.checked else library.hetero_host_run
+        self.takes_turns = hasattr(library, "hetero_host_run_checked")
+        run = library.hetero_host_run_checked if self.takes_turns else library.hetero_host_run
         self.run = ctypes.cast(run, ctypes.c_void_p)
         weakref.finalize(self, libc.dlclose, ctypes.c_void_p(library._handle)).atexit = False
 
 
-def load(source: Source, binary: bytes) -> Module:
+def load(binary: bytes) -> Module:
     kernels, rest = Translation.unpack(binary)
     stacks, _, library = rest.partition(b"\n")
-    return Module(source, kernels, json.loads(stacks), load_library(library))
+    return Module(kernels, json.loads(stacks), load_library(library))
 
 
 def build_for_debugging(compiler: Compiler, source: Source) -> Module:
@@ -43,7 +42,7 @@ def build_for_debugging(compiler: Compiler, source: Source) -> Module:
     try:
         (folder / "<source>").write_text(source.text, encoding="utf-8")
         stacks = compiler.build(source, translation, folder)
-        module = Module(source, translation.kernels, stacks, ctypes.CDLL(str(folder / LIBRARY)))
+        module = Module(translation.kernels, stacks, ctypes.CDLL(str(folder / LIBRARY)))
     except BaseException:
         _remove(folder, os.getpid())
         raise

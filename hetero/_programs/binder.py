@@ -67,7 +67,7 @@ def _bind(
             f"kernel {name!r} declares {info.local_bytes} bytes of local memory, "
             f"and {device.id} has {device.local_memory_bytes}"
         )
-    variables = build.variables if signature.uses_global_variables else None
+    variables = builds.variables_of(build, device) if signature.uses_global_variables else None
     language = builds.source.language
     return Binding(signature, launched, info, device, build.module, language, variables, checks)
 

@@ -16,7 +16,7 @@ from hetero._contract.source import Source
 from hetero._devices.device import Device, hardware_of
 from hetero._driver.handles import OwnedHandle
 from hetero._driver.hardware import Hardware
-from hetero._memory.allocation import Region, new_allocation, whole
+from hetero._memory.allocation import Region, allocation_of, new_allocation, whole
 from hetero._opencl_c.features import PORTABLE_MACROS
 from hetero._opencl_c.worker import fork_lock
 from hetero._programs.alternatives import naming_other_devices
@@ -114,17 +114,22 @@ class Builds:
         hardware.health.check()
         hardware.driver.run_chores()  # not under our lock, which other platforms' builds need
         with naming_other_devices(), self._lock:
-            is_new = (hardware, is_checked) not in self._built
-            if is_new:
+            if (hardware, is_checked) not in self._built:
                 self._built[hardware, is_checked] = self._build(device.root, is_checked)
             build = self._built[hardware, is_checked]
-        if is_new and build.variables is not None and (hardware, not is_checked) in self._built:
-            warn(
-                f"{self.source.name} is now built with and without checks, and each build has "
-                "global variables of its own: run all its kernels on queues of one kind"
-            )
         self._warn(build.interface)
         return build
+
+    def variables_of(self, build: Build, device: Device) -> Region | None:
+        """For a kernel that uses them."""
+        others = (self._built.get((hardware_of(device), each), build) for each in (False, True))
+        regions = (each.variables for each in others if each is not build)
+        if any(region is not None and allocation_of(region).users() for region in regions):
+            warn(
+                f"{self.source.name} is used with and without checks, and each build has global "
+                "variables of its own: run all its kernels on queues of one kind"
+            )
+        return build.variables
 
     def log(self, device: Device | None) -> str:
         if device is not None:

@@ -106,6 +106,7 @@ def test_random_layouts_count_each_element_once(queue):
 
 
 @pytest.mark.usefixtures("any_policy")
+@pytest.mark.unchecked  # overlapping segments race for a seam, which only spoils the unused result
 def test_wild_offsets_raise_at_the_first_wrong_one(queue):
     """An access at one of these offsets would end the process or the device's context."""
     rng = np.random.default_rng(2)

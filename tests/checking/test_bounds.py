@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero._devices.device import hardware_of
 
 from .support import Kernels, needs, report
 
@@ -117,6 +118,22 @@ def test_a_right_kernel_runs(queue, title):
     memory = queue.zeros(80, "i4")
     queue.launch(KERNELS[title], *arguments_in(memory), size=1)
     assert memory.numpy()[16] == 7
+
+
+def test_a_target_needs_to_supply_nothing(queue, device, monkeypatch, tmp_path):
+    """Without its part in the search for races, the host backend is like any plugin."""
+    if device.backend != "host":
+        pytest.skip("it changes the host backend")
+    monkeypatch.setenv("HETERO_CACHE_DIR", str(tmp_path))
+    monkeypatch.delitem(
+        hardware_of(device).backend._compiler.target.feature_preludes, "race_checks"
+    )
+    plain, memory = hetero.Program("\n".join(KERNELS.lines)), queue.zeros(80, "i4")
+    for title, (_, expected) in BAD.items():
+        text = report(queue, plain.kernel(KERNELS.names[title]), *arguments_in(memory), size=1)
+        assert KERNELS.quoted(title) in text and expected in text
+    queue.launch(plain.kernel(KERNELS.names["to the very end"]), *arguments_in(memory), size=64)
+    assert memory.numpy().sum() == 16 * 7
 
 
 OTHERS = hetero.Program("""

@@ -61,7 +61,7 @@ def test_a_write_through_const_or_read_only(queue, kernel):
 
 
 def test_a_pointer_in_a_struct(queue, device, kernel):
-    if not device.platform.name.startswith(("Intel", "CUDA")):
+    if not device.platform.name.startswith(("Intel", "NVIDIA CUDA")):
         pytest.skip("the driver is not known to take a pointer in a struct")
     if device.backend != "cuda":
         kernel = hetero.Program(SOURCE, options=["-cl-std=CL2.0"]).kernel

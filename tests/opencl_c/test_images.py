@@ -70,6 +70,7 @@ def test_wild_coordinates_read_nothing_outside_the_image(queue, addressing, filt
     assert (found >= (0 if addressing == "clamp" else 4)).all()
 
 
+@pytest.mark.unchecked
 def test_a_write_outside_the_image_is_dropped(queue):
     if not has_own_sampling(queue.device):
         pytest.skip("the specification leaves this to the driver")

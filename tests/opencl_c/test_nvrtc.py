@@ -21,9 +21,11 @@ PROGRAMS = {
 }
 
 
-def translated(text, *options):
+def translated(text, *options, checked=False):
     headers = Path(hetero.__file__).parent / "_opencl_c" / "include"
-    source = Source(text, include_dirs=(str(CORPUS), str(headers)), options=options)
+    source = Source(
+        text, include_dirs=(str(CORPUS), str(headers)), options=options, checked=checked
+    )
     return translate_opencl_c(source, _opencl_c.MACROS, _opencl_c.target())
 
 
@@ -106,9 +108,24 @@ def test_the_devices_own_instructions_are_used(body, wanted, unwanted):
     assert wanted in ptx and unwanted not in ptx
 
 
+CHECKED = {
+    **{name: (text, ()) for name, text in PROGRAMS.items()},
+    **{name: (text, ("-cl-std=CL3.0",)) for name, text in LATER.items()},
+}
+
+
+@pytest.mark.parametrize("name", CHECKED)
+def test_nvrtc_compiles_with_checks(name):
+    translation = translated(CHECKED[name][0], *CHECKED[name][1], checked=True)
+    cubin = compiled(translation).cubin
+    for kernel in translation.kernels.values():
+        assert kernel.require().symbol.encode() in cubin
+
+
 def test_a_program_carries_only_the_features_that_it_uses():
     text = translated(GROUPS).text
     assert not any(word in text for word in ("hetero_ballot", "f16x2", "fence_within", "cl_fp16"))
+    assert "check::" not in text and "#line" not in text
 
 
 def test_address_spaces_and_fusing_reach_the_ptx():

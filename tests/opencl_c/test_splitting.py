@@ -18,7 +18,7 @@ from hetero_host._compiler import Compiler
 
 from .generate_groups import OUTPUTS, SLOTS, generate
 
-pytestmark = pytest.mark.filterwarnings("ignore::hetero.BuildWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::hetero.BuildWarning"), pytest.mark.unchecked]
 
 SEEDS = range(int(os.environ.get("HETERO_TEST_SEEDS", "1")))
 KERNELS = 4

@@ -390,6 +390,7 @@ def test_a_kernels_own_branches_decide_a_ballot(queue):
 
 
 @pytest.mark.parametrize("leaves", ["i >= 37", "i % 3 == 0 || i / 32 == 1"])
+@pytest.mark.unchecked
 def test_work_items_that_have_returned_take_no_part(queue, leaves):
     if not is_translated(queue.device):
         pytest.skip("the specification defines no result")

@@ -20,7 +20,7 @@ from hetero._queues.transfer import can_use
 
 # These mirror the translation's pointers.hpp and sheets.hpp.
 _SPACES = {"global": 0, "local": 1, "constant": 3}
-_IS_KNOWN, _IS_READ_ONLY, _IS_UNCHANGING = 4, 8, 16
+_IS_READ_ONLY, _IS_UNCHANGING = 8, 16
 View = tuple[int, int, int, int]
 """Its address, the bytes before that, its size and its flags."""
 
@@ -60,7 +60,7 @@ def _views(errand: Errand, grid: Grid) -> Iterator[tuple[Named, View]]:
         if not isinstance(ctype, PointerType):
             yield Named(parameter.name, 1), (0, 0, 0, _image_flags(errand, parameter, offset))
             continue
-        view = (0, 0, next(local_sizes) if parameter.is_local else 0, _IS_KNOWN)
+        view = (0, 0, next(local_sizes) if parameter.is_local else 0, 0)
         if not parameter.is_local and offset in by_offset:
             view = _view_of(errand, by_offset.pop(offset))
         yield Named(parameter.name, unit_of(ctype)), (*view[:3], view[3] | _SPACES[ctype.space])
@@ -79,7 +79,7 @@ def _image_flags(errand: Errand, parameter: Parameter, offset: int) -> int:
 
 
 def _view_of(errand: Errand, pointer: Pointer) -> View:
-    start, end, flags = pointer.start, pointer.start + pointer.nbytes, _IS_KNOWN
+    start, end, flags = pointer.start, pointer.start + pointer.nbytes, 0
     if not pointer.writes:
         written = (each for each in errand.pointers if each.writes)
         may_change = errand.uses_addresses or any(

@@ -144,7 +144,7 @@ def test_a_graph_orders_the_commands_of_its_queues(root, auto_order):
 
 def test_a_graph_takes_its_turn_on_each_of_its_queues(root):
     """Nothing but the order of the queue `right` links these, since hetero is told of no write."""
-    left, right = map(hetero.Queue, siblings(root))
+    left, right = (hetero.Queue(each, check=False) for each in siblings(root))
     a, b, c, other = (right.zeros(COUNT, "i4") for _ in range(4))
     warm_up(left, right)
     with hetero.capture(left, right) as graph:

@@ -2,6 +2,32 @@
 
 namespace check {
 
+struct refusal {
+    object of;
+    slong offset;
+    uint bytes, alignment, how, site;
+};
+
+constexpr ulong null_page_bytes = 4096;
+
+// Where nothing is known of a pointer, only global memory can be told to be live.
+HETERO_RARE fault fault_of_unknown(const sheet *given, uint space, ulong address, uint bytes, uint alignment) {
+    if (address < null_page_bytes) return null;
+    if (space == in_global && !is_live(*given, address, bytes)) return not_live;
+    return address % alignment ? misaligned : none;
+}
+
+HETERO_RARE void file_refusal(sheet *given, const refusal &what, triple item) {
+    const object of = what.of;
+    const ulong address = ulong(of.start) + what.offset;
+    fault kind = address % what.alignment ? misaligned : read_only;
+    if (!(of.flags & is_known)) kind = fault_of_unknown(given, of.space(), address, what.bytes, what.alignment);
+    else if (!holds(0, of.size, what.offset, what.bytes)) kind = of.start ? out_of_bounds : null;
+    if (!claim(given->found, kind, {what.how, what.site, item})) return;
+    file_place(given->found, of, what.offset, what.bytes);
+    given->found.alignment = what.alignment;
+}
+
 struct worker : hetero_item {
     // A refused access may have been the one to end a loop. So once a launch has had one, each of
     // its work-items gets only this many more laps of turns.
@@ -9,6 +35,7 @@ struct worker : hetero_item {
 
     sheet *given;
     origins *stored;
+    refusal *first;  // It is filed later, since a call at each access would keep loops from unrolling.
     ulong faults;
     uint turns, laps;
 #ifdef HETERO_SEES_RACES
@@ -16,13 +43,27 @@ struct worker : hetero_item {
 #endif
 
     HETERO_METHOD void start() {
-        stored->count = 0;
+        stored->count = first->bytes = 0;
 #ifdef HETERO_SEES_RACES
         races.start(*this, *given);
 #endif
     }
 
+    HETERO_METHOD void refuse(refusal what) {
+        if (faults++) return;
+        *first = what;
+        turns = turns_in_a_lap;
+#ifdef HETERO_SEES_RACES
+        file_first();  // here, faults can be had in their order
+#endif
+    }
+
+    HETERO_METHOD void file_first() {
+        if (faults && first->bytes) file_refusal(given, *first, id_of(*this));
+    }
+
     HETERO_METHOD void finish() {
+        file_first();
 #ifdef HETERO_SEES_RACES
         races.finish();
 #endif
@@ -30,20 +71,16 @@ struct worker : hetero_item {
 
     HETERO_METHOD bool goes_on() {
         if (__builtin_expect(++turns < turns_in_a_lap, 1)) return true;
+        file_first();
         report &found = given->found;
         if (load_volatile(&found.rank) == of_access && ++laps > spare_laps) store_volatile<ulong>(&found.is_cut_short, 1);
         if (!load_volatile(&found.is_cut_short)) turns = 0;
         return !turns;
     }
 
-    HETERO_METHOD void count_fault() {
-        faults++;
-        if (load_volatile(&given->found.is_cut_short)) turns = turns_in_a_lap;
-    }
-
     template <class T> HETERO_METHOD pointer<T> argument(uint index, T *address) const {
         const view its = given->views()[index];
-        return {{(char *)address - its.lead, its.size, of_argument + index, uint(its.flags)}, slong(its.lead)};
+        return {{(char *)address - its.lead, its.size, of_argument + index, uint(its.flags) | is_known}, slong(its.lead)};
     }
 
     template <class Image> HETERO_METHOD named<Image> image_argument(uint index, const Image &image) const {
@@ -56,28 +93,6 @@ struct worker : hetero_item {
     }
 };
 
-constexpr ulong null_page_bytes = 4096;
-
-// For an access that is not plainly right: allows it, or reports it.
-HETERO_RARE bool is_allowed_after_all(sheet *given, object of, slong offset, ulong bytes, ulong alignment, act done) {
-    const ulong address = ulong(of.start) + offset;
-    fault kind = misaligned;
-    if (!(of.flags & is_known)) {
-        if (address < null_page_bytes) kind = null;
-        else if (of.space() == in_global && !is_live(*given, address, bytes)) kind = not_live;
-        else if (address % alignment == 0) return true;
-    } else if (!holds(0, of.size, offset, bytes)) {
-        kind = of.start ? out_of_bounds : null;
-    } else if (address % alignment == 0) {
-        kind = read_only;
-    }
-    if (claim(given->found, kind, done)) {
-        file_place(given->found, of, offset, bytes);
-        given->found.alignment = alignment;
-    }
-    return false;
-}
-
 // Make the access only if this is true, and while it lives.
 template <uint How, ulong Bytes, ulong Alignment> struct access {
     bool is_allowed;
@@ -85,11 +100,13 @@ template <uint How, ulong Bytes, ulong Alignment> struct access {
     HETERO_METHOD explicit operator bool() const { return is_allowed; }
 
     template <class T> HETERO_METHOD access(worker &item, pointer<T> at, uint site) {
-        const bool is_plain = holds(0, at.of.size, at.offset, Bytes) & (ulong(at) % Alignment == 0) &
-                              !(How & writes && at.of.flags & is_read_only);
-        is_allowed = __builtin_expect(is_plain, 1) ||
-                     is_allowed_after_all(item.given, at.of, at.offset, Bytes, Alignment, {How, site, id_of(item)});
-        if (!is_allowed) item.count_fault();
+        if (at.of.flags & is_known) {
+            const bool may = !(How & writes && at.of.flags & is_read_only);
+            is_allowed = holds(0, at.of.size, at.offset, Bytes) & (ulong(at) % Alignment == 0) & may;
+        } else {
+            is_allowed = !fault_of_unknown(item.given, at.of.space(), ulong(at), Bytes, Alignment);
+        }
+        if (__builtin_expect(!is_allowed, 0)) item.refuse({at.of, at.offset, Bytes, Alignment, How, site});
 #ifdef HETERO_SEES_RACES
         const bool is_shared = at.of.space() <= in_local && !(at.of.flags & is_unchanging);
         races = is_allowed && is_shared ? &item.races : nullptr;
@@ -166,7 +183,7 @@ HETERO_FUNCTION bool may_write(worker &item, const named<Image> &image, Coordina
     }
     if (is_inside && !(image.flags & is_read_only)) return true;
     file_texel(item.given, is_inside ? read_only : outside_image, image.name, texel, size, Axes, {writes, site, id_of(item)});
-    item.count_fault();
+    item.faults++;
     return false;
 }
 

@@ -24,7 +24,8 @@ def checked_entry(
     add = lanewise.function(output, "atomic_add", scalar("ulong"))
     lines = [
         "check::origins stored;",
-        f"check::worker item{{unchecked, a{len(kinds)}, &stored}};",
+        "check::refusal first;",
+        f"check::worker item{{unchecked, a{len(kinds)}, &stored, &first}};",
         "item.start();",
         *["item.remember_pointers_in_structs();"] * has_structs,
         f"{entry.function}(item{arguments});",

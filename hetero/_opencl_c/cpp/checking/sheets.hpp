@@ -11,7 +11,7 @@ enum : uint {
 };
 
 enum fault : uint {
-    unwritten = 1, race, lone_barrier, other_barrier,
+    none, unwritten, race, lone_barrier, other_barrier,
     out_of_bounds, null, misaligned, read_only, not_live, outside_image,
 };
 
