@@ -33,7 +33,7 @@ def devices_under_test():
 @pytest.hookimpl(tryfirst=True)  # before -m is applied
 def pytest_collection_modifyitems(items):
     for item in items:
-        computes = item.path.parent.name in ("opencl_c", "algorithms")
+        computes = item.path.parent.name in ("opencl_c", "algorithms", "checking")
         if computes and "device" in item.fixturenames and item.path.stem not in _CHECKS_OF_INPUT:
             item.add_marker("per_driver")
 

@@ -81,7 +81,7 @@ def test_the_core_loads_no_vendors_library():
         ),
         (
             lambda queue: queue,
-            "auto_order capture context copy device empty empty_image empty_like fill full "
+            "auto_order capture check context copy device empty empty_image empty_like fill full "
             "launch native_handle record replay to_device to_image wait wait_for zeros zeros_like",
         ),
         (
