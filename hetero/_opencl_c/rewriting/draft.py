@@ -1,5 +1,6 @@
 """Edits to a program that is one file. Its lines keep their numbers."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from hetero._opencl_c.rewriting.tokens import Lexed
 from hetero._opencl_c.tree import Node
 
 Span = tuple[int, int]
+
+# These must stay the first thing in their block.
+_FLOAT_PRAGMA = re.compile(rb'[Pp]ragma[ \t("]+(OPENCL\s+FP_CONTRACT|STDC|clang\s+fp)\b')
 
 
 class Impossible(Exception):
@@ -71,8 +75,13 @@ class Draft:
         return token.start, token.end
 
     def inside(self, function: Node) -> int:
-        """Just after the brace that opens a function's body."""
-        return self.file.code[self.file.index(self.offset(body_of(function).bounds[0]))].end
+        """The first place in a function's body where code may go."""
+        body = body_of(function)
+        start = self.file.code[self.file.index(self.offset(body.bounds[0]))].end
+        first = body.children[0].bounds[0] if body.children else body.bounds[1]
+        if not _FLOAT_PRAGMA.search(self.file.text, start, libclang.file_offset(first)[1]):
+            return start
+        return self.offset(first) if body.children else self.offset(first) - 1
 
     def statement(self, node: Node) -> Span:
         """With the semicolon, which clang leaves out of most."""

@@ -26,6 +26,12 @@ FORMS = {
         kernel void NAME(LIST) BODY""",
     "branches in the list": f"""#define NAME k\nkernel void NAME(global int *out
         #if 0\n, int unused\n#else\n, global int *in\n#endif\n) {COPY}""",
+    "a pragma that must come first": f"""kernel void k(global int *restrict out, global int *in) {{
+        #if 1\n#pragma OPENCL FP_CONTRACT OFF\n#endif
+        barrier(CLK_GLOBAL_MEM_FENCE); {COPY} }}
+        kernel void empty({PLAIN}) {{\n#pragma OPENCL FP_CONTRACT OFF\n}}""",
+    "a loop's pragma": f"""kernel void k({PLAIN}) {{
+        #pragma unroll\nfor (int i = 0; i < 2; i++) {COPY} }}""",
     "calls": f"""kernel void inner({PLAIN});
         void helper({PLAIN}) {{ inner(out + 1, in - 1); }}
         #define CALL(f) f(out - 1, in + 1)
