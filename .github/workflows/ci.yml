@@ -27,6 +27,7 @@ jobs:
         include:
           - { runner: ubuntu-24.04, python: "3.11", environments: lint types tests docs }
           - { runner: ubuntu-24.04, python: "3.11", environments: uncompiled lowest }
+          - { runner: ubuntu-24.04, python: "3.12", environments: buffers pyopencl-api oclgrind }
           - { runner: ubuntu-24.04, python: "3.13", environments: packaging slow }
           - { runner: ubuntu-24.04-arm, python: "3.13", environments: tests docs }
     steps:
