@@ -34,7 +34,7 @@ def find_platforms() -> list[PlatformInfo | BackendUnavailableError]:
             found.append(BackendUnavailableError(f"{_title(native)}: {error.reason}", error.fix))
         except cl.Error as error:
             found.append(BackendUnavailableError(f"{_title(native)}: {error}", _fixes.driver()))
-    # Devices with SVM can do more, so they get the lower numbers, and are the default.
+    # Devices with SVM can do more, so among those of one type they come first.
     return sorted(found, key=_lacks_svm)
 
 

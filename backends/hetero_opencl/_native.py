@@ -3,9 +3,14 @@
 import ctypes
 
 from hetero_opencl import _symbols
-from hetero_opencl._plain import Launch, LaunchByQueue, drain
+from hetero_opencl._plain import Launch, LaunchByQueue
 
 __all__ = ["Launch", "LaunchByQueue", "completion_callback", "drain"]
+
+
+def drain(queue: int) -> bool:
+    """Only compiled code can poll quickly enough for this to be a short cut."""
+    return False
 
 
 def _complete(event: int, status: int, user_event: int) -> None:

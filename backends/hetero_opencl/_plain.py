@@ -92,8 +92,3 @@ class LaunchByQueue:
                 self._choices.clear()
             choice = self._choices[queue] = self._choose(queue)
         choice[0].enqueue(queue, block)
-
-
-def drain(queue: int) -> bool:
-    """Only compiled code can poll quickly enough for this to be a short cut."""
-    return False
