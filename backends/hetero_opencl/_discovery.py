@@ -47,9 +47,8 @@ def _title(platform: cl.Platform) -> str:
 
 
 def _version(platform: cl.Platform) -> str:
-    return (
-        str(platform.version).partition("  ")[0].strip()
-    )  # PoCL goes on to list its build options
+    """Without the build options that PoCL goes on to list."""
+    return str(platform.version).partition("  ")[0].strip()
 
 
 def _by_memory(platform: cl.Platform, allows_svm: bool) -> list[tuple[Platform, list[cl.Device]]]:

@@ -10,6 +10,7 @@ from hetero._opencl_c.libclang import Location
 from hetero._opencl_c.parse import MAIN_FILE, Unit
 from hetero._opencl_c.rewriting import bindings
 from hetero._opencl_c.rewriting.flow import body_of
+from hetero._opencl_c.rewriting.graphs import closure
 from hetero._opencl_c.rewriting.request import PREFIX
 from hetero._opencl_c.rewriting.tokens import Lexed
 from hetero._opencl_c.tree import Node
@@ -17,7 +18,7 @@ from hetero._opencl_c.tree import Node
 Span = tuple[int, int]
 
 # These must stay the first thing in their block.
-_FLOAT_PRAGMA = re.compile(rb'[Pp]ragma[ \t("]+(OPENCL\s+FP_CONTRACT|STDC|clang\s+fp)\b')
+_FLOAT_PRAGMA = re.compile(r'(pragma\s+|")\s*(OPENCL\s+FP_CONTRACT|STDC|clang\s+fp)\b')
 
 
 class Impossible(Exception):
@@ -79,9 +80,14 @@ class Draft:
         body = body_of(function)
         start = self.file.code[self.file.index(self.offset(body.bounds[0]))].end
         first = body.children[0].bounds[0] if body.children else body.bounds[1]
-        if not _FLOAT_PRAGMA.search(self.file.text, start, libclang.file_offset(first)[1]):
+        if not self._has_float_pragma(start, libclang.file_offset(first)[1]):
             return start
         return self.offset(first) if body.children else self.offset(first) - 1
+
+    def _has_float_pragma(self, start: int, end: int) -> bool:
+        """As a directive, or as the string of a `_Pragma`, which a macro may write."""
+        words = closure((token.text for token in self.file.between(start, end)), self.file.macros)
+        return any(map(_FLOAT_PRAGMA.search, [self.file.text[start:end].decode(), *words]))
 
     def statement(self, node: Node) -> Span:
         """With the semicolon, which clang leaves out of most."""

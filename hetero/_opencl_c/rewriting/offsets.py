@@ -40,9 +40,10 @@ class Offsets:
                         self._rebase(draft, kernel, parameter, pointee, index)
 
     def _rebase(self, draft: Draft, kernel: Node, parameter: Node, to: Type, index: int) -> None:
-        base, (start, end) = f"{PREFIX}base_{index}", draft.name(parameter)
-        draft.insert(start, base)
-        draft.blank(start, end)
+        base = f"{PREFIX}base_{index}"
+        for start, end in {draft.name(node) for node in (parameter, *_uses(kernel, parameter))}:
+            draft.insert(start, base)
+            draft.blank(start, end)
         space = "__constant" if to.space == "constant" else "__global"
         is_integer = self._as_integers and to.form in ("record", "array")
         in_bytes = "unsigned long" if is_integer else f"{space} char *"
@@ -59,6 +60,12 @@ class Offsets:
             elif node.kind == Kind.CALL:
                 found[node.target.identity].append(node)
         return found
+
+
+def _uses(kernel: Node, parameter: Node) -> list[Node]:
+    """In the types of later parameters, as in `__typeof__(first) second`."""
+    names = (node for each in kernel.parameters for node in each.walk() if node.kind == Kind.NAME)
+    return [node for node in names if node.target.identity == parameter.identity]
 
 
 def _pointers(describer: Describer, kernel: Node) -> list[tuple[Node, Type]]:

@@ -30,6 +30,9 @@ FORMS = {
         #if 1\n#pragma OPENCL FP_CONTRACT OFF\n#endif
         barrier(CLK_GLOBAL_MEM_FENCE); {COPY} }}
         kernel void empty({PLAIN}) {{\n#pragma OPENCL FP_CONTRACT OFF\n}}""",
+    "such a pragma from a macro": f"""#define EXACT _Pragma("OPENCL FP_CONTRACT OFF")
+        #define BEGIN EXACT\nkernel void k({PLAIN}) {{ BEGIN {COPY} }}""",
+    "one parameter in another's type": f"kernel void k(global int *out, __typeof__(out) in) {COPY}",
     "a loop's pragma": f"""kernel void k({PLAIN}) {{
         #pragma unroll\nfor (int i = 0; i < 2; i++) {COPY} }}""",
     "calls": f"""kernel void inner({PLAIN});
