@@ -21,6 +21,7 @@ from hetero_opencl._pocl_cache import cache_of
 
 # The two modules have the same calls. Each gives a status, and then any result.
 _calls = _symbols if _symbols.ARE_USED else _stand_ins
+kernel_of = _calls.kernel_of
 set_value = _calls.set_value
 enqueue_range = _calls.enqueue_range
 mark = _calls.mark

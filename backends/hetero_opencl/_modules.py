@@ -46,7 +46,7 @@ class Entry:
 
     def _create(self) -> cl.Kernel:
         try:
-            native = cl.Kernel(self._program, self._symbol)
+            native = _api.kernel_of(self._program, self._symbol)
         except cl.Error as error:  # Oclgrind looks for undefined functions only now
             if error.code != cl.status_code.INVALID_KERNEL_NAME:
                 raise

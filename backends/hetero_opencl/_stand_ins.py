@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakValueDictionary
 
 import pyopencl as cl
 
@@ -14,10 +15,24 @@ lent_events: dict[int, cl.Event] = {}
 _filtering = threading.RLock()
 
 
+class _Kernel(cl.Kernel):  # type: ignore[misc]
+    """Unlike its base, it allows a weak reference."""
+
+
+# By handle. `Kernel.from_int_ptr` would write and compile Python code at each call, and keep it.
+_kernels: WeakValueDictionary[int, _Kernel] = WeakValueDictionary()
+
+
+def kernel_of(program: cl.Program, symbol: str) -> cl.Kernel:
+    kernel = _Kernel(program, symbol)
+    _kernels[kernel.int_ptr] = kernel
+    return kernel
+
+
 def set_value(kernel: int, index: int, size: int, value: bytes | None) -> int:
     try:
         argument = cl.LocalMemory(size) if value is None else value
-        cl.Kernel.from_int_ptr(kernel).set_arg(index, argument)
+        _kernels[kernel].set_arg(index, argument)
     except cl.Error as error:
         return int(error.code)
     return 0
@@ -28,8 +43,8 @@ def enqueue_range(
 ) -> tuple[int, int]:
     offset, size, group = (each[:dimensions] for each in extents)
     try:
-        objects = cl.CommandQueue.from_int_ptr(queue), cl.Kernel.from_int_ptr(kernel)
-        event = cl.enqueue_nd_range_kernel(*objects, size, group, offset)
+        native = cl.CommandQueue.from_int_ptr(queue)
+        event = cl.enqueue_nd_range_kernel(native, _kernels[kernel], size, group, offset)
     except cl.Error as error:
         return error.code, 0
     return 0, _lend(event) if wants_event else 0

@@ -81,6 +81,10 @@ HAVE_SVM = not _missing
 """Apple's loader stops at OpenCL 1.2."""
 
 
+def kernel_of(program: cl.Program, symbol: str) -> cl.Kernel:
+    return cl.Kernel(program, symbol)
+
+
 def enqueue_range(
     queue: int, kernel: int, dimensions: int, extents: Sequence[Any], wants_event: bool
 ) -> tuple[int, int]:

@@ -63,6 +63,17 @@ def test_a_variable_forces_pyopencls_api(run):
     assert run(WORK, HETERO_OPENCL_CALLS="pyopencl") == "False False\n"
 
 
+def test_launches_through_pyopencls_api_make_no_kernel_objects(run):
+    """PyOpenCL writes Python code for each, which takes longer every time."""
+    script = """
+    import pyopencl.invoker
+    del pyopencl.invoker.generate_enqueue_and_set_args
+    queue.launch(program.kernel("k"), x, None, hetero.Local(1), 10, size=3, group=1)
+    print(x.numpy()[0])
+    """
+    assert run(WORK + script, HETERO_OPENCL_CALLS="pyopencl").endswith("\n10\n")
+
+
 def test_forcing_buffers_never_reuses_a_build_for_svm(run, tmp_path):
     cache = {"HETERO_CACHE_DIR": str(tmp_path / "cache")}
     usual = run(WORK, **cache)
