@@ -26,7 +26,8 @@ class _Brief(reprlib.Repr):
     def repr_instance(self, x: Any, level: int) -> str:
         library, name = type(x).__module__.partition(".")[0], type(x).__name__
         is_unshared = hasattr(type(x), "get") and hasattr(x, "shape")
-        if library != "hetero" and (is_unshared or hasattr(type(x), "__dlpack__")):
+        is_shared = hasattr(type(x), "__dlpack__") and not isinstance(x, np.generic)
+        if library != "hetero" and (is_unshared or is_shared):
             # Printing another library's array would wait for its device.
             shape, dtype = getattr(x, "shape", "?"), getattr(x, "dtype", "?")
             return f"a {library}.{name} (shape={shape}, dtype={dtype})"

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hetero._contract.capabilities import Capability
 from hetero._contract.plugins import is_a_driver_running
 from hetero._driver.hardware import all_hardware
@@ -34,7 +36,7 @@ def from_dlpack(obj: Any, *, queue: "Queue | None" = None) -> "Array":
 def is_tensor(value: object) -> bool:
     """Asks the type first, because reading the attribute can raise, or wait for a device."""
     if hasattr(type(value), "__dlpack__") or hasattr(type(value), "__cuda_array_interface__"):
-        return not isinstance(value, type)
+        return not isinstance(value, (type, np.generic))  # NumPy 2.6 gives its scalars DLPack
     return hasattr(value, "__cuda_array_interface__") and not isinstance(value, type)
 
 

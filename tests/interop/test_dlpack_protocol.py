@@ -192,6 +192,13 @@ def test_records_go_by_numpys_interface_and_not_by_dlpack(on_cpu):
         array.__dlpack__()
 
 
+def test_a_numpy_scalar_is_a_number_even_where_it_has_dlpack(queue):
+    kernel = hetero.Program("kernel void k(global float *x) {}").kernel("k")
+    with pytest.raises(hetero.ArgumentError, match=r"2\.5.*an address or None, not a float32"):
+        queue.launch(kernel, np.float32(2.5), size=1)
+    assert queue.to_device(np.float32(2.5)).item() == 2.5
+
+
 def test_only_cuda_has_its_protocols(on_cpu):
     assert not hasattr(on_cpu.zeros(4, "f4"), "__cuda_array_interface__")
     with pytest.raises(hetero.FeatureNotSupportedError, match="not a CUDA stream"):
