@@ -96,22 +96,24 @@ def test_a_wrong_setting_is_the_stated_reason(run, variable, word):
 
 def test_devices_with_and_without_svm_make_two_platforms(run, pocl):
     script = """
-        import hetero, numpy as np
+        import hetero, numpy as np, os
         from hetero_opencl import _discovery
         ask, without = _discovery.svm_capabilities, []
+        def is_ours(device):  # another PoCL may be installed too, and may not work
+            return device.platform.version.startswith(os.environ["VERSION"])
         def capabilities(device):
-            if "Portable" in device.platform.name and not without:
+            if is_ours(device) and not without:
                 without.append(device)
             return 0 if device in without else ask(device)
         _discovery.svm_capabilities = capabilities
-        ours = [d for d in hetero.get_devices("opencl") if "Portable" in d.platform.name]
-        first, last = ours[0], ours[-1]
+        first, last = filter(is_ours, hetero.get_devices("opencl"))
         assert first.platform is not last.platform
         x = hetero.Queue(last).to_device(hetero.Queue(first).to_device(np.int32([5])))
         print(x.item(), *("real_addresses" in each.aspects for each in (first, last)))
     """
     driver = "cpu" if "PoCL 7" in pocl.platform.version else "pthread"
-    assert run(script, POCL_DEVICES=f"{driver} {driver}") == "5 True False\n"
+    said = run(script, POCL_DEVICES=f"{driver} {driver}", VERSION=pocl.platform.version)
+    assert said == "5 True False\n"
 
 
 @pytest.mark.parametrize(
