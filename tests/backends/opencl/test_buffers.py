@@ -16,7 +16,8 @@ FORMS = {
     "typedefs": f"""typedef global int *const Out; typedef constant int *In;
         kernel void k(Out out, In in) {COPY}""",
     "arrays": f"kernel void k(global int out[], global const int in[static 4]) {COPY}",
-    "parentheses": f"kernel void (k)(global int *(out), global int (*in)) {COPY}",
+    "parentheses": f"kernel void k(global int *(out), global int (*in)) {COPY}",
+    "a name in parentheses": f"kernel void (k)({PLAIN}) {COPY}",
     "prototypes": f"""kernel void k(global int *, global const int *);
         kernel void k({PLAIN}) {COPY}
         kernel void k(global int *a, global const int *b);""",
@@ -63,6 +64,8 @@ def buffers(opencl):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_views_reach_a_kernel_however_it_is_declared(opencl, queue, form):
+    if form == "a name in parentheses" and "Intel" in opencl.platform.name:
+        pytest.skip("Intel's compiler ends the process")
     out, given = queue.zeros(16, "i4"), queue.to_device(np.arange(16, dtype="i4"))
     program = hetero.Program(FORMS[form])
     if "Word" in FORMS[form]:
