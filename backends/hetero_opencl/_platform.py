@@ -71,7 +71,7 @@ class Device:
             root.can_be_sliced if root else counts in native.partition_properties
         )
         self.may_need_contexts = self.can_be_sliced and self.is_cpu and not self.is_pocl
-        """Whether a slice may need its own, so that buffers and images must be the host's memory."""
+        """Whether a slice may need its own. Buffers and images then stand on host memory."""
         self.units = int(native.max_compute_units)
         self.group_limits = tuple(native.max_work_item_sizes[:3])
         self._home: tuple[cl.Context, cl.Device] | None = None
