@@ -1,4 +1,4 @@
-"""The conformance tests that drivers fail by faults of their own, which PyOpenCL shows too."""
+"""The conformance tests that drivers fail by faults of their own."""
 
 from collections.abc import Mapping
 
@@ -14,6 +14,11 @@ _WITH_LONG_LOOPS = (
     "test_sorts_are_stable_*",
     "test_a_whole_step_is_captured_*",
 )
+_WITH_THREADS = ("test_one_kernel_serves_many_threads", "test_threads_*")
+_OCLGRIND_21 = {
+    "test_every_sampler_reads_*": "it filters wrongly with CLK_ADDRESS_NONE",
+    **dict.fromkeys(_WITH_THREADS, "crash: now and then, when two threads call it at once"),
+}
 _RUSTICL_22 = {
     "test_samplers_are_constants_*": "crash: on a sampler parameter that is given to a helper",
     "test_a_generated_kernel_receives_its_arguments/4": "it refuses a struct that ends in padding",
@@ -26,7 +31,7 @@ def known_failures(device: Device) -> Mapping[str, str]:
         reason = "on two cores, Intel's driver runs one kernel at a time"
         return {"test_independent_work_on_sibling_slices_overlaps": reason}
     if device.is_oclgrind and "21.10" in device.native.version:
-        return {"test_every_sampler_reads_*": "it filters wrongly with CLK_ADDRESS_NONE"}
+        return _OCLGRIND_21
     if device.is_llvmpipe and device.native.driver_version.startswith("22."):
         return dict.fromkeys(_WITH_LONG_LOOPS, LOOPS_END_EARLY) | _RUSTICL_22
     return {}
