@@ -34,7 +34,7 @@ def find_platforms() -> list[PlatformInfo | BackendUnavailableError]:
             found.append(BackendUnavailableError(f"{_title(native)}: {error.reason}", error.fix))
         except cl.Error as error:
             found.append(BackendUnavailableError(f"{_title(native)}: {error}", _fixes.driver()))
-    # Devices with SVM can do more, so they get the lower numbers, and are the default.
+    # Devices with SVM can do more, so among those of one type they come first.
     return sorted(found, key=_lacks_svm)
 
 
@@ -47,9 +47,8 @@ def _title(platform: cl.Platform) -> str:
 
 
 def _version(platform: cl.Platform) -> str:
-    return (
-        str(platform.version).partition("  ")[0].strip()
-    )  # PoCL goes on to list its build options
+    """Without the build options that PoCL goes on to list."""
+    return str(platform.version).partition("  ")[0].strip()
 
 
 def _by_memory(platform: cl.Platform, allows_svm: bool) -> list[tuple[Platform, list[cl.Device]]]:

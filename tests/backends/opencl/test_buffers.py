@@ -16,7 +16,8 @@ FORMS = {
     "typedefs": f"""typedef global int *const Out; typedef constant int *In;
         kernel void k(Out out, In in) {COPY}""",
     "arrays": f"kernel void k(global int out[], global const int in[static 4]) {COPY}",
-    "parentheses": f"kernel void (k)(global int *(out), global int (*in)) {COPY}",
+    "parentheses": f"kernel void k(global int *(out), global int (*in)) {COPY}",
+    "a name in parentheses": f"kernel void (k)({PLAIN}) {COPY}",
     "prototypes": f"""kernel void k(global int *, global const int *);
         kernel void k({PLAIN}) {COPY}
         kernel void k(global int *a, global const int *b);""",
@@ -26,6 +27,15 @@ FORMS = {
         kernel void NAME(LIST) BODY""",
     "branches in the list": f"""#define NAME k\nkernel void NAME(global int *out
         #if 0\n, int unused\n#else\n, global int *in\n#endif\n) {COPY}""",
+    "a pragma that must come first": f"""kernel void k(global int *restrict out, global int *in) {{
+        #if 1\n#pragma OPENCL FP_CONTRACT OFF\n#endif
+        barrier(CLK_GLOBAL_MEM_FENCE); {COPY} }}
+        kernel void empty({PLAIN}) {{\n#pragma OPENCL FP_CONTRACT OFF\n}}""",
+    "such a pragma from a macro": f"""#define EXACT _Pragma("OPENCL FP_CONTRACT OFF")
+        #define BEGIN EXACT\nkernel void k({PLAIN}) {{ BEGIN {COPY} }}""",
+    "one parameter in another's type": f"kernel void k(global int *out, __typeof__(out) in) {COPY}",
+    "a loop's pragma": f"""kernel void k({PLAIN}) {{
+        #pragma unroll\nfor (int i = 0; i < 2; i++) {COPY} }}""",
     "calls": f"""kernel void inner({PLAIN});
         void helper({PLAIN}) {{ inner(out + 1, in - 1); }}
         #define CALL(f) f(out - 1, in + 1)
@@ -54,6 +64,8 @@ def buffers(opencl):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_views_reach_a_kernel_however_it_is_declared(opencl, queue, form):
+    if form == "a name in parentheses" and "Intel" in opencl.platform.name:
+        pytest.skip("Intel's compiler ends the process")
     out, given = queue.zeros(16, "i4"), queue.to_device(np.arange(16, dtype="i4"))
     program = hetero.Program(FORMS[form])
     if "Word" in FORMS[form]:

@@ -63,6 +63,17 @@ def test_a_variable_forces_pyopencls_api(run):
     assert run(WORK, HETERO_OPENCL_CALLS="pyopencl") == "False False\n"
 
 
+def test_launches_through_pyopencls_api_make_no_kernel_objects(run):
+    """PyOpenCL writes Python code for each, which takes longer every time."""
+    script = """
+    import pyopencl.invoker
+    del pyopencl.invoker.generate_enqueue_and_set_args
+    queue.launch(program.kernel("k"), x, None, hetero.Local(1), 10, size=3, group=1)
+    print(x.numpy()[0])
+    """
+    assert run(WORK + script, HETERO_OPENCL_CALLS="pyopencl").endswith("\n10\n")
+
+
 def test_forcing_buffers_never_reuses_a_build_for_svm(run, tmp_path):
     cache = {"HETERO_CACHE_DIR": str(tmp_path / "cache")}
     usual = run(WORK, **cache)
@@ -85,22 +96,24 @@ def test_a_wrong_setting_is_the_stated_reason(run, variable, word):
 
 def test_devices_with_and_without_svm_make_two_platforms(run, pocl):
     script = """
-        import hetero, numpy as np
+        import hetero, numpy as np, os
         from hetero_opencl import _discovery
         ask, without = _discovery.svm_capabilities, []
+        def is_ours(device):  # another PoCL may be installed too, and may not work
+            return device.platform.version.startswith(os.environ["VERSION"])
         def capabilities(device):
-            if "Portable" in device.platform.name and not without:
+            if is_ours(device) and not without:
                 without.append(device)
             return 0 if device in without else ask(device)
         _discovery.svm_capabilities = capabilities
-        ours = [d for d in hetero.get_devices("opencl") if "Portable" in d.platform.name]
-        first, last = ours[0], ours[-1]
+        first, last = filter(is_ours, hetero.get_devices("opencl"))
         assert first.platform is not last.platform
         x = hetero.Queue(last).to_device(hetero.Queue(first).to_device(np.int32([5])))
         print(x.item(), *("real_addresses" in each.aspects for each in (first, last)))
     """
     driver = "cpu" if "PoCL 7" in pocl.platform.version else "pthread"
-    assert run(script, POCL_DEVICES=f"{driver} {driver}") == "5 True False\n"
+    said = run(script, POCL_DEVICES=f"{driver} {driver}", VERSION=pocl.platform.version)
+    assert said == "5 True False\n"
 
 
 @pytest.mark.parametrize(
