@@ -135,11 +135,11 @@ def test_a_macro_that_cannot_be_written_out_refuses_only_its_kernel():
         "for (int i = 0; i < n; i++) { if (i) barrier(0); for (;;) if (out[me]++) break; }",
     ],
 )
-def test_a_loop_that_all_leave_together_is_not_touched(body):
+def test_a_loop_that_all_leave_together_keeps_its_barriers(body):
     text = f"""void stepwise(int n) {{ if (n > 64) barrier(0); if (n > 32) barrier(0); }}
         kernel void k(global int *out, int n) {{ int me = get_local_id(0); {body} }}"""
     result = rewritten(text)
-    assert text in result.text
+    assert "__hetero_state" not in result.text
     assert result.kernels["k"].refusal is None
 
 

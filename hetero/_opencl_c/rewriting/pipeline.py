@@ -19,6 +19,7 @@ from hetero._opencl_c.rewriting import barriers, divergence, names
 from hetero._opencl_c.rewriting.assertions import Assertions
 from hetero._opencl_c.rewriting.draft import Draft
 from hetero._opencl_c.rewriting.flattening import flatten
+from hetero._opencl_c.rewriting.joins import Joins
 from hetero._opencl_c.rewriting.offsets import Offsets
 from hetero._opencl_c.rewriting.pruning import Pruning
 from hetero._opencl_c.rewriting.request import Rewrites, Rewritten, RewrittenKernel
@@ -77,15 +78,16 @@ class _Plan:
         self.offsets = Offsets(describer, self.kernels, kept, wanted)
         self.sharing = Sharing(describer, kept, wanted)
         self.uneven = divergence.find(describer, kept) if wanted.even_barriers else []
+        self.joins = Joins(describer, kept if wanted.even_barriers else [])
         self.refusals: dict[int, str] = {}
-        self.has_edits = bool(
-            removed or self.offsets.has_edits or self.sharing.has_edits or self.uneven
-        )
+        cures = (self.offsets, self.sharing, self.joins)
+        self.has_edits = bool(removed or self.uneven or any(each.has_edits for each in cures))
 
     def edited(self, *, is_final: bool) -> Rewritten | Unfolding:
         draft = Draft(self.unit, is_final=is_final)
         self.pruning.edit(draft)
         self.offsets.edit(draft)  # first, since the others' parameters and statements follow these
+        self.joins.edit(draft)
         for statement in self.uneven:
             barriers.move_out(draft, statement)
         self.sharing.edit(draft)

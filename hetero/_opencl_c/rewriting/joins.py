@@ -1,0 +1,83 @@
+"""Keeps apart the branches around a barrier that a whole group may go by.
+
+PoCL copies the code after such a barrier once for each way into it. Where a branch that parts the
+work-items leads straight there, they all follow the first. An empty `asm` is a place that no
+optimiser removes or copies, so with one after each branch, the ways have joined beforehand.
+"""
+
+from collections.abc import Iterator
+
+from hetero._opencl_c import internals
+from hetero._opencl_c.description import Describer
+from hetero._opencl_c.rewriting.divergence import MEETINGS
+from hetero._opencl_c.rewriting.draft import Draft
+from hetero._opencl_c.rewriting.flow import LOOPS, body_of, loop_parts
+from hetero._opencl_c.tree import Kind, Node
+
+_JOIN = ' __asm__ volatile("");'
+_CHOICES = (Kind.IF, Kind.SWITCH)
+_LABELS = (Kind.LABEL, Kind.CASE, Kind.DEFAULT)
+
+
+class Joins:
+    def __init__(self, describer: Describer, functions: list[Node]) -> None:
+        self._functions = describer.unit.functions
+        meeting = [each for each in functions if describer.builtins_of(each) & MEETINGS]
+        self._meeting = {function.identity for function in meeting}
+        optional = {each.identity for each in meeting if self._can_go_by(each)}
+        reaches = (describer.reachable(function) for function in meeting)
+        related = {each for reach in reaches if not optional.isdisjoint(reach) for each in reach}
+        self._statements = [
+            found
+            for function in meeting
+            if function.identity in related and function.identity not in describer.errors
+            for found in self._branching(body_of(function))
+        ]
+        self.has_edits = bool(self._statements)
+
+    def edit(self, draft: Draft) -> None:
+        for statement, is_in_block in self._statements:
+            with draft.changing():
+                around = ("", _JOIN) if is_in_block else ("{ ", f"{_JOIN} }}")
+                draft.wrap(draft.statement(statement), *around)
+
+    def _meets(self, node: Node) -> bool:
+        return any(
+            call.name in MEETINGS or call.target.identity in self._meeting for call in _calls(node)
+        )
+
+    def _can_go_by(self, function: Node) -> bool:
+        """Whether a choice, a loop or a jump may skip a barrier."""
+        last = body_of(function).children[-1]
+        return any(
+            (node.kind in (Kind.GOTO, Kind.RETURN) and node is not last)
+            or (node.kind in (*_CHOICES, *LOOPS, Kind.CONDITIONAL) and self._meets(node))
+            for node in function.walk()
+        )
+
+    def _branching(self, body: Node) -> Iterator[tuple[Node, bool]]:
+        """Each with whether it stands in a block. A loop with no barrier stays quick inside."""
+        pending = [(body, False)]
+        while pending:
+            node, is_in_block = pending.pop()
+            if has_pragma := internals.is_attributed(node):  # which a brace must not follow
+                node = node.children[-1]
+            if node.kind == Kind.BLOCK:
+                pending += ((child, True) for child in node.children)
+            elif node.kind in _LABELS:
+                pending.append((node.children[-1], is_in_block))
+            elif node.kind in _CHOICES:
+                pending += ((child, False) for child in node.children[1:])
+            elif node.kind in LOOPS and self._meets(node):
+                pending.append((loop_parts(node)[-1], False))
+            if self._branches(node) and (is_in_block or not has_pragma):
+                yield node, is_in_block
+
+    def _branches(self, statement: Node) -> bool:
+        if statement.is_expression or statement.kind == Kind.DECLARATIONS:
+            return any(call.target.identity in self._functions for call in _calls(statement))
+        return statement.kind in (*_CHOICES, *LOOPS)
+
+
+def _calls(node: Node) -> Iterator[Node]:
+    return (each for each in node.walk() if each.kind == Kind.CALL)
