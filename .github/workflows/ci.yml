@@ -29,6 +29,7 @@ jobs:
           - { runner: ubuntu-24.04, python: "3.11", environments: uncompiled lowest }
           - { runner: ubuntu-24.04, python: "3.12", environments: buffers pyopencl-api oclgrind }
           - { runner: ubuntu-24.04, python: "3.13", environments: packaging slow }
+          - { runner: ubuntu-24.04, python: "3.13", environments: checked }
           - { runner: ubuntu-24.04-arm, python: "3.13", environments: tests docs }
     steps:
       - uses: actions/checkout@v4
