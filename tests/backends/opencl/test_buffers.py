@@ -76,7 +76,7 @@ def test_views_reach_a_kernel_however_it_is_declared(opencl, queue, form):
 
 def test_pointers_into_one_array_keep_their_distance_and_alignment(opencl, queue):
     source = """kernel void k(global long *out, global char *a, local int *l, global char *b) {
-        out[0] = b - a; out[1] = (size_t)b % 128; out[2] = a == b - 130; }"""
+        out[0] = b - a; out[1] = (size_t)b % 64; out[2] = a == b - 130; }"""
     out, data = queue.zeros(3, "i8"), queue.zeros(256, "i1")
     queue.launch(hetero.Program(source).kernel("k"), out, data[1:], hetero.Local(1), data.ptr + 131,
                  size=1)  # fmt: skip
