@@ -83,6 +83,13 @@ def test_pointers_that_are_compared_stay_as_far_apart(queue, device, kernel, end
     assert memory.numpy().tolist() == [0, 0] + [1] * (end - 2) + [0] * (8 - end)
 
 
+def test_views_that_move_together_are_copied_in_piece_by_piece(queue, kernel):
+    memory = queue.to_device(np.arange(2, 14, dtype="i4"))
+    text = report(queue, kernel("range"), memory[1:3], memory[9:11], size=1)
+    assert "begin[2], and begin has 2 elements" in text and "changed 6 such bytes" in text
+    assert memory.numpy().tolist() == [2, 1, 1, *range(5, 14)]
+
+
 def test_a_copy_is_aligned_as_its_original_is(queue, kernel):
     view = queue.zeros(64, "i4")[5:]
     queue.launch(kernel("offset"), view, size=1)

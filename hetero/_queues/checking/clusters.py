@@ -1,11 +1,12 @@
 """Which of a launch's arguments can be moved to copies, and which must move together."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from hetero._contract.records import Pointer
 from hetero._memory.addresses import find_allocation
-from hetero._memory.allocation import Allocation, allocation_of
+from hetero._memory.allocation import Allocation, Region, allocation_of
 from hetero._queues.checking.errand import Errand, merged
 
 
@@ -13,19 +14,28 @@ class Cluster(NamedTuple):
     start: int
     end: int
     views: list[Pointer]
-    allocation: Allocation
-    """That of the first view."""
+    allocations: list[Allocation]
+    """One for each view."""
 
     @property
     def nbytes(self) -> int:
         return self.end - self.start
+
+    def pieces(self) -> list[Region]:
+        """Each is in one allocation: a driver may refuse a copy that spans two borrowed ones."""
+        spans = pairwise([*(each.start for each in self.views), self.end])
+        return [
+            Region(allocation, start, end - start)
+            for allocation, (start, end) in zip(self.allocations, spans, strict=True)
+            if start < end
+        ]
 
     def written(self) -> list[tuple[int, int]]:
         return merged((each.start, each.start + each.nbytes) for each in self.views if each.writes)
 
 
 def clusters_of(errand: Errand) -> list[Cluster]:
-    """None where a copy could change what a right kernel does."""
+    """There are none where a copy could change what a right kernel does."""
     # Without automatic order, kernels may be talking to one another while they run.
     if errand.uses_addresses or not errand.queue.auto_order:
         return []
@@ -33,11 +43,13 @@ def clusters_of(errand: Errand) -> list[Cluster]:
     compares = errand.binding.checks.compares_addresses
     for view, allocation in _movable(errand):
         end, last = view.start + view.nbytes, found[-1] if found else None
-        is_related = last and (view.start == last.end or allocation is last.allocation)
+        # Borrowed views of one array are allocations of their own.
+        is_related = last and (view.start == last.end or allocation is last.allocations[-1])
         if last and (view.start < last.end or (compares and is_related)):
-            found[-1] = last._replace(end=max(end, last.end), views=[*last.views, view])
+            views, allocations = [*last.views, view], [*last.allocations, allocation]
+            found[-1] = Cluster(last.start, max(end, last.end), views, allocations)
         else:
-            found.append(Cluster(view.start, end, [view], allocation))
+            found.append(Cluster(view.start, end, [view], [allocation]))
     return found
 
 

@@ -105,10 +105,11 @@ def _copy_in(errand: Errand, cluster: Cluster, room: Array) -> int:
     shift, base = start - cluster.start, allocation_of(room).slab.address
     errand.command.is_ordered = True  # a graph may bring the scratch to another queue
     errand.command.touch(room, True)
-    errand.command.touch(Region(cluster.allocation, cluster.start, cluster.nbytes), False)
     errand.fill(start - guard, _PATTERN, guard)
     errand.fill(start + cluster.nbytes, _PATTERN, guard)
-    errand.copy(start, cluster.start, cluster.nbytes)
+    for piece in cluster.pieces():
+        errand.command.touch(piece, False)
+        errand.copy(piece.ptr + shift, piece.ptr, piece.nbytes)
     for view in cluster.views:
         moved = view._replace(address=view.address + shift, start=view.start + shift, base=base)
         errand.redirect(moved)
@@ -116,10 +117,8 @@ def _copy_in(errand: Errand, cluster: Cluster, room: Array) -> int:
 
 
 def _stretches(errand: Errand, cluster: Cluster) -> Iterator[_Stretch]:
-    guard, views = (
-        _guard_bytes(cluster),
-        [(each, errand.names[each.offset]) for each in cluster.views],
-    )
+    guard = _guard_bytes(cluster)
+    views = [(each, errand.names[each.offset]) for each in cluster.views]
     yield _Stretch(cluster.end, cluster.end + guard, views)
     yield _Stretch(cluster.start - guard, cluster.start, views, is_before=True)
     edges = [cluster.start, *(edge for span in cluster.written() for edge in span), cluster.end]
@@ -133,7 +132,7 @@ def _inspect(
 ) -> None:
     nbytes, original = stretch.end - stretch.start, None
     if cluster.start <= stretch.start < cluster.end:
-        original = _span(Region(cluster.allocation, 0, 0), stretch.start, nbytes)
+        original = _span(cluster.pieces()[0], stretch.start, nbytes)
     copy = _span(room, stretch.start + shift, nbytes)
     arguments = (finding, copy, original, _PATTERN, nbytes, stretch.unit, int(stretch.is_before))
     errand.run_own(_find_changes(), arguments, -(-nbytes // (_SHARE * _GROUP)) * _GROUP, _GROUP)

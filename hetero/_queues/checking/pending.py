@@ -1,8 +1,10 @@
 """Checked launches whose verdicts have not been read, for the next wait to raise."""
 
 import threading
+from bisect import insort
 from collections import deque
 from collections.abc import Collection
+from operator import itemgetter
 
 from hetero._base.errors import KernelError
 from hetero._driver.alarms import caller, watched
@@ -57,5 +59,6 @@ def await_verdict(timeline: Timeline, serial: int, verdict: Verdict) -> None:
         if pending is None:
             pending = _by_timeline[timeline] = _Pending(timeline)
             watched.append(pending)
-        pending.launches.append((serial, caller(), verdict))
+        # Threads that share a queue may come here in another order than they submitted in.
+        insort(pending.launches, (serial, caller(), verdict), key=itemgetter(0))
         pending.read_finished()
