@@ -37,6 +37,8 @@ _FLAGS = ["-std=c++20", "-O3", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-al
 _FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
 # GCC's loop distribution can put the reads of a vector's components ahead of the vector's store.
 _GCC_FLAGS = ["-fno-tree-loop-distribution", "-fno-tree-loop-distribute-patterns"]
+# A refused read may give printf a null string, which the puts that replaces it would not survive.
+_CHECKED_FLAGS = ["-O1", "-fno-builtin-printf"]
 _LOCAL_ATOMICS = ("add", "xchg", "min", "max", "and", "or", "xor")
 _OVERRIDES = {
     "atomic_add": "hetero_fetch_add",
@@ -111,7 +113,7 @@ class Compiler:
     def build(self, source: Source, translation: Translation, folder: Path) -> dict[str, int]:
         """Writes the library into the folder, and returns each kernel's stack size."""
         fusing = "-ffp-contract=fast" if translation.relaxed_math else "-ffp-contract=off"
-        level = ["-O0", "-g"] if "-g" in source.options else ["-O1"] if source.checked else []
+        level = [*_CHECKED_FLAGS * source.checked, *["-O0", "-g"] * ("-g" in source.options)]
         (folder / "kernels.cpp").write_text(translation.text, encoding="utf-8")
         # Optimising at link time would leave the stack sizes unreported.
         files = ["-fno-lto", "-fstack-usage", "-shared", "kernels.cpp", "-o", LIBRARY]

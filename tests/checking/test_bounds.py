@@ -15,6 +15,7 @@ typedef struct { int tag; int values[3]; } Item;
 struct __attribute__((packed)) wire { char tag; int value; };
 constant int TABLE[4] = {1, 2, 3, 4};
 constant int *constant SECOND = TABLE + 1;
+constant char *constant WORDS[] = {"one", "two"};
 void put(global int *to, int at) { to[at] = 7; }  // a helper
 void put_in(View view, int at) { view.data[at] = 7; }  // a struct by value
 void put_through(View *view, int at) { view->data[at] = 7; }  // a struct by address
@@ -70,6 +71,12 @@ BAD = {
     "a misaligned vector": ("*(global int4 *)(a + 1) = 7;  // here", "not a multiple of 16"),
     "const": ("((global int *)b)[2] = 7;  // here", "wrote b[2], which is const"),
     "a const variable": ("const int own = 1;\n*(int *)&own = 7;  // here", "which is const"),
+    "a pointer from constant data": ("a[0] = SECOND[(long)n << 36];  // here", "all live memory"),
+    "aligned as a number": (
+        "((local int *)((size_t)d + 3 & ~3ul))[(long)n << 36] = 7;  // here",
+        "and d has 16 elements",
+    ),
+    "a string to print": ('printf("%s\\n", WORDS[n]);  // here', "read WORDS[16]"),
     "a made-up address": ("*(global int *)((ulong)n << 32) = 7;  // here", "all live memory"),
 }
 # Each leaves 7 in a[0].
@@ -79,6 +86,8 @@ RIGHT = {
     "an address only": "a[0] = &a[n + 7] - &a[n];",
     "a guarded access": "a[0] = n < 16 && b[n] ? b[n] : 7;",
     "through a number": "*(global int *)((ulong)(a + 1) - 4) = 7;",
+    "a local one through a number": "*(local int *)((ulong)(d + n) - 4) = 7;\na[0] = d[15];",
+    "a string from constant data": "a[0] = WORDS[1][2] - 'h';",
     "a struct that points outside": "View view = {a - 1000, n};\nput_in(view, 1000);",
     "neighbours in structs": "View v[] = {{a + n}, {(global int *)b}};\nv[0].data[-n] = 7;",
     "rows as one": "int t[2][2] = {{0}, {0, 7}};\na[0] = (&t[0][0])[3];",
@@ -90,7 +99,15 @@ RIGHT = {
     "many pointers": "int own[40];\nint *all[40];\nfor (int i = 0; i < 40; i++) all[i] = own + i;\n"
     "*all[39] = 7;\na[0] = own[39];",
 }
-KERNELS = Kernels(PARAMETERS, {title: body for title, (body, _) in BAD.items()} | RIGHT, PREAMBLE)
+ENDLESS = {
+    "a search": "long at = 0;\nwhile (b[at] != 1) at++;",
+    "a search that looks like a count": "for (long at = 0; b[at] < 1; at++);",
+    "a count that goes back": "for (int i = 0; i < 4; i++) i -= !b[n];",
+    "a count that is far too long": "for (long at = 0; at < LONG_MAX; at++) if (b[at]) break;",
+    "a search with a barrier": "for (long at = 0; !b[at]; at++) barrier(CLK_LOCAL_MEM_FENCE);",
+}
+BODIES = {title: body for title, (body, _) in BAD.items()} | RIGHT | ENDLESS
+KERNELS = Kernels(PARAMETERS, BODIES, PREAMBLE)
 
 
 @pytest.fixture(autouse=True)
@@ -142,11 +159,6 @@ OTHERS = hetero.Program("""
     }
     kernel void follow(global const ulong *table, int at) {
         (*(global int *global const *)table)[at] = 1;
-    }
-    kernel void search(global const int *a, global long *found) {
-        long at = 0;
-        while (a[at] != 1) at++;
-        *found = at;
     }
     kernel void paint(write_only image2d_t picture, int x) {
         write_imagef(picture, (int2)(x, 2), 1);
@@ -208,10 +220,10 @@ def test_borrowed_memory_is_live(queue, device):
     assert host[3] == 1
 
 
-def test_a_loop_that_a_refused_read_would_have_ended_is_cut_short(queue):
-    arguments = queue.zeros(8, "i4"), queue.zeros(1, "i8")
-    text = report(queue, OTHERS.kernel("search"), *arguments, size=4096)
-    assert "read a[8]" in text and "cut short" in text
+@pytest.mark.parametrize("title", ENDLESS)
+def test_a_loop_that_a_refused_read_would_have_ended_is_cut_short(queue, title):
+    text = report(queue, KERNELS[title], *arguments_in(queue.zeros(80, "i4")), size=4096, group=256)
+    assert "read b[16]" in text and "cut short" in text
 
 
 @pytest.mark.parametrize("x", [-1, 8])

@@ -34,6 +34,13 @@ RACES = {
     "if (L < 16) a[G] = v[L + 16];  // there",
     "an unfinished copy": "async_work_group_copy(t, alias + 128, 64, 0);  // here\n"
     "a[G] = t[63 - L];  // there",
+    "one's own part of a copy": "async_work_group_copy(t, alias + 128, 64, 0);  // here\n"
+    "a[G] = t[L];  // there",
+    "the first reader writes": "t[L] = 1;\nSYNC;\nint x = sub_group_reduce_add(t[0]);  // here\n"
+    "if (L == 63) t[0] = x;  // there",
+    "the last of equal stores changes": "t[0] = 0;  // here\nif (L == 63) t[0] = 1;  // there",
+    "a reduction orders nothing": "t[L] = L;  // here\nsub_group_reduce_add(L);\n"
+    "a[G] = t[L ^ 1];  // there",
     "another sub-group": "t[L] = L;  // here\nsub_group_barrier(CLK_LOCAL_MEM_FENCE);\n"
     "a[G] = t[L ^ 32];  // there",
     "a flag with no fence": "if (!G) a[1] = 5;  // here\nif (!G) atomic_inc(a);\n"
@@ -46,6 +53,10 @@ BARRIERS = {
     "a loop": "for (int i = L; i < 100; i += 64) SYNC;  // here",
     "two barriers": "if (L % 2) SYNC;  // here\nelse SYNC;",
     "a collective": "if (L) a[G] = work_group_reduce_add(1);  // here",
+    "part of a sub-group": "if (L < 16) sub_group_barrier(CLK_LOCAL_MEM_FENCE);  // here",
+    # Unchecked, these never end.
+    "a skipped reduction": "if (L < 16) a[G] = sub_group_reduce_add(1);\nSYNC;  // here",
+    "a skipped barrier": "if (L < 16) SYNC;\na[G] = sub_group_shuffle(1, 0);  // here",
 }
 UNWRITTEN = {
     "a halo": ("if (L < 63) t[L] = 1;\nSYNC;\na[G] = t[L];  // here", "read t[63]"),
@@ -79,6 +90,9 @@ RIGHT = {
     "release and acquire": """global atomic_int *flag = (global atomic_int *)a;
         if (!G) a[1] = 5, atomic_store_explicit(flag, 1, memory_order_release);
         if (G == 64 && atomic_load_explicit(flag, memory_order_acquire)) a[2] = a[1];""",
+    "lanes that have returned": "if (L % 3) return;\na[G] = sub_group_reduce_add(1);",
+    "shuffles in branches": "if (L % 2) a[G] = sub_group_shuffle(L, 1);\n"
+    "SYNC;\na[G] += sub_group_shuffle(L, 1);",
     "a whole group returns": "if (get_group_id(0)) return;\nSYNC;\na[G] = 1;",
 }
 WAITING = "if (G == 64) atomic_inc(a);\nif (!G) while (!atomic_or(a, 0));"

@@ -79,9 +79,12 @@ class FunctionScope(ExpressionScope):
             case Kind.FOR:
                 return self._for(node, "")
             case Kind.WHILE:
-                return self._braced(f"while ({self._loop_test(parts[0])})", parts[1])
+                return self._braced(f"while ({self._loop_test(node, parts[0])})", parts[1])
             case Kind.DO:
-                return [*self._braced("do", parts[0]), f"while ({self._loop_test(parts[1])});"]
+                return [
+                    *self._braced("do", parts[0]),
+                    f"while ({self._loop_test(node, parts[1])});",
+                ]
             case Kind.SWITCH:
                 subject = self.value(parts[0])
                 if subject.type.bits > 64:
@@ -135,10 +138,10 @@ class FunctionScope(ExpressionScope):
     def _for(self, node: Node, hint: str) -> list[str]:
         start, test, step, body = internals.for_parts(node)
         lines = self.statement(start) if start else []
-        clauses = f"{self._loop_test(test, step)}; {self.value(step).text if step else ''}"
+        clauses = f"{self._loop_test(node, test)}; {self.value(step).text if step else ''}"
         return braced("", [*lines, *self._braced(f"{hint} for (; {clauses})".lstrip(), body)])
 
-    def _loop_test(self, test: Node | None, step: Node | None = None) -> str:
+    def _loop_test(self, loop: Node, test: Node | None) -> str:
         return self.test(test) if test else ""
 
     def _label(self, node: Node) -> str:

@@ -10,10 +10,11 @@ struct refusal {
 
 constexpr ulong null_page_bytes = 4096;
 
-// Where nothing is known of a pointer, only global memory can be told to be live.
-HETERO_RARE fault fault_of_unknown(const sheet *given, uint space, ulong address, uint bytes, uint alignment) {
-    if (address < null_page_bytes) return null;
-    if (space == in_global && !is_live(*given, address, bytes)) return not_live;
+// The live memory that is listed has no local or private memory in it, and no string literals.
+HETERO_RARE fault fault_of_unknown(const sheet *given, uint space, ulong origin, ulong address, uint bytes, uint alignment) {
+    if (address < null_page_bytes || (!origin && space != in_global)) return null;
+    const bool is_listed = space == in_global || (space == in_constant && is_live(*given, origin, 1));
+    if (is_listed && !is_live(*given, address, bytes)) return not_live;
     return address % alignment ? misaligned : none;
 }
 
@@ -21,7 +22,7 @@ HETERO_RARE void file_refusal(sheet *given, const refusal &what, triple item) {
     const object of = what.of;
     const ulong address = ulong(of.start) + what.offset;
     fault kind = address % what.alignment ? misaligned : read_only;
-    if (!(of.flags & is_known)) kind = fault_of_unknown(given, of.space(), address, what.bytes, what.alignment);
+    if (!(of.flags & is_known)) kind = fault_of_unknown(given, of.space(), ulong(of.start), address, what.bytes, what.alignment);
     else if (!holds(0, of.size, what.offset, what.bytes)) kind = of.start ? out_of_bounds : null;
     if (!claim(given->found, kind, {what.how, what.site, item})) return;
     file_place(given->found, of, what.offset, what.bytes);
@@ -29,8 +30,8 @@ HETERO_RARE void file_refusal(sheet *given, const refusal &what, triple item) {
 }
 
 struct worker : hetero_item {
-    // A refused access may have been the one to end a loop. So once a launch has had one, each of
-    // its work-items gets only this many more laps of turns.
+    // A refused access or barrier may have been the one to end a loop. So once a launch has had one,
+    // each of its work-items gets only this many more laps of turns.
     static constexpr uint turns_in_a_lap = 1 << 16, spare_laps = 32;
 
     sheet *given;
@@ -73,10 +74,18 @@ struct worker : hetero_item {
         if (__builtin_expect(++turns < turns_in_a_lap, 1)) return true;
         file_first();
         report &found = given->found;
-        if (load_volatile(&found.rank) == of_access && ++laps > spare_laps) store_volatile<ulong>(&found.is_cut_short, 1);
+        if (load_volatile(&found.rank) >= of_barrier && ++laps > spare_laps) store_volatile<ulong>(&found.is_cut_short, 1);
         if (!load_volatile(&found.is_cut_short)) turns = 0;
         return !turns;
     }
+
+#ifdef HETERO_SEES_RACES
+    // Call the built-in only if this is true. All who meet must take a turn before this one's next.
+    bool may_meet(meeting &at, bool is_barrier, uint site) {
+        turns += at.size;
+        return races.arrive(at, is_barrier, site);
+    }
+#endif
 
     template <class T> HETERO_METHOD pointer<T> argument(uint index, T *address) const {
         const view its = given->views()[index];
@@ -104,7 +113,7 @@ template <uint How, ulong Bytes, ulong Alignment> struct access {
             const bool may = !(How & writes && at.of.flags & is_read_only);
             is_allowed = holds(0, at.of.size, at.offset, Bytes) & (ulong(at) % Alignment == 0) & may;
         } else {
-            is_allowed = !fault_of_unknown(item.given, at.of.space(), ulong(at), Bytes, Alignment);
+            is_allowed = !fault_of_unknown(item.given, at.of.space(), ulong(at.of.start), ulong(at), Bytes, Alignment);
         }
         if (__builtin_expect(!is_allowed, 0)) item.refuse({at.of, at.offset, Bytes, Alignment, How, site});
 #ifdef HETERO_SEES_RACES
@@ -159,10 +168,11 @@ template <class T> HETERO_FUNCTION pointer<T> with_origin(worker &item, pointer<
     return holder.of.space() == in_private ? item.stored->recall(loaded) : loaded;
 }
 
+// Each work-item copies its neighbour's elements, so that a use of its own without a wait is a race.
 template <class T>
 HETERO_FUNCTION void copy_in_group(worker &item, pointer<T> to, pointer<T> from, ulong count, ulong to_stride,
                                    ulong from_stride, uint site) {
-    for (ulong i = local_linear_id(item); i < count && item.goes_on(); i += group_size(item))
+    for (ulong i = (local_linear_id(item) + 1) % group_size(item); i < count && item.goes_on(); i += group_size(item))
         store<0>(item, to + i * to_stride, load<0>(item, from + i * from_stride, site), site);
 }
 

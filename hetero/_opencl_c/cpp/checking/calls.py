@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from hetero._opencl_c.cpp import atomics, builtins, images
+from hetero._opencl_c.cpp import atomics, builtins, collectives, images
 from hetero._opencl_c.cpp.checking.output import CheckedOutput
 from hetero._opencl_c.cpp.names import layout_of
 from hetero._opencl_c.cpp.output import Value
@@ -16,6 +16,7 @@ from hetero._opencl_c.types import Type
 _OWN_HEADER = os.path.join("include", "hetero", "atomic.h")
 _ONLY_LOOK = re.compile("prefetch|wait_group_events|to_(global|local|private)|get_fence")
 _MEETS_GROUP = re.compile(r"barrier|wait_group_events|work_group_\w+")
+_MEETS_SUB_GROUP = re.compile(r"sub_group_(all|any|broadcast|reduce_\w+|scan_\w+)")
 _READS, _WRITES = "check::reads", "check::writes"
 _UPDATES = f"{_READS} | {_WRITES} | check::is_atomic"
 _ORDERED_ACCESSES = {
@@ -41,7 +42,9 @@ def call(
         copy = f"check::copy_in_group(item, a0, a1, a2, {strides}, {output.site(node)});"
         return _in_lambda(output, arguments, result, [copy, "return 1;"])
     refused = "return;" if result.form == "void" else "return {};"
-    lines = [*_orderings(output, node, arguments)] if output.sees_races else []
+    lines = [*_fences(node, arguments)] if output.sees_races else []
+    if output.sees_races and (refusal := _refuses_meeting(output, node)):
+        lines.append(f"if ({refusal}) {refused}")
     for index, access in enumerate(_accesses(output, node, arguments)):
         lines.append(f"const auto guard{index} = {access}; if (!guard{index}) {refused}")
     if not lines and all(each.type.form != "pointer" for each in arguments):
@@ -94,15 +97,25 @@ def _accesses(output: CheckedOutput, node: Node, arguments: list[Value]) -> Iter
         yield from (access(index, _WRITES) for index in known)
 
 
-def _orderings(output: CheckedOutput, node: Node, arguments: list[Value]) -> Iterator[str]:
+def _refuses_meeting(output: CheckedOutput, node: Node) -> str | None:
+    """For a call that waits for others, a test that tells the search for races of it."""
+    name, refusal = node.target.name, "!item.may_meet({}, {}, {})".format
+    if _MEETS_GROUP.fullmatch(name):
+        return refusal("item.races.group->whole", "true", output.site(node))
+    if name == "sub_group_barrier":
+        return refusal("*item.races.part", "true", output.site(node))
+    if _MEETS_SUB_GROUP.fullmatch(name):
+        return refusal("*item.races.part", "false", output.site(node))
+    if collectives.AMONG_ACTIVE_LANES.fullmatch(name):
+        return f"lanes == all_lanes && {refusal('*item.races.part', 'false', output.site(node))}"
+    return None
+
+
+def _fences(node: Node, arguments: list[Value]) -> Iterator[str]:
     """Statements that tell the search for races how the call orders memory."""
     name = node.target.name
     if name.endswith("barrier"):
         yield f"if (a0 & {builtins.GLOBAL_FENCE}) item.races.fence();"
-    if _MEETS_GROUP.fullmatch(name):
-        yield f"item.races.arrive({output.site(node)});"
-    elif name == "sub_group_barrier":
-        yield "item.races.arrive_in_sub_group();"
     elif name in ("mem_fence", "write_mem_fence"):
         yield "item.races.fence();"
     elif name == "atomic_work_item_fence":

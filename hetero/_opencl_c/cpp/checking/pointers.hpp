@@ -71,7 +71,7 @@ template <class T, int N> HETERO_FUNCTION pointer<T> to_lane(pointer<vec<T, N>> 
 
 template <class Image> struct named : Image { uint name, flags; };
 
-// The objects whose addresses one work-item has stored in its private memory, as in a struct.
+// The objects whose addresses one work-item keeps in its private memory, as in a struct or a number.
 struct origins {
     static constexpr uint room = 16;
     struct { object of; ulong lowest, highest; } seen[room];
@@ -100,6 +100,17 @@ struct origins {
             if (seen[at].lowest <= address && address <= seen[at].highest) matches++, match = at;
         if (matches != 1 || !seen[match].of.name) return unknown;
         return {seen[match].of, slong(address - ulong(seen[match].of.start))};
+    }
+
+    // Programs align a pointer as a number. Only in global memory can it be checked without its object.
+    template <class T> HETERO_METHOD ulong to_number(pointer<T> value) {
+        if (value.of.space() != in_global && value.of.flags & is_known)
+            remember(pointer<char>{value.of, 0}), remember(pointer<char>{value.of, slong(value.of.size)});
+        return ulong(value);
+    }
+
+    template <class T> HETERO_METHOD pointer<T> from_number(pointer<T> unknown) const {
+        return unknown.of.space() == in_global ? unknown : recall(unknown);
     }
 };
 

@@ -6,10 +6,11 @@
 namespace check {
 
 // An access that is remembered. Work-items are numbered from 1, group after group.
-struct mark { uint item, time, site : 31, is_atomic : 1; };
+struct mark { uint item, time, site : 30, is_atomic : 1, is_write : 1; };
 
+// `second` is another's read, or store of the same value, which `read`'s own work-item must not spoil.
 // `released` is the time of the latest fence that came before an atomic write here.
-struct cell { mark write, read, update; uint released; };
+struct cell { mark write, read, second, update; uint released; };
 
 // A page's cells are as wide as the narrowest access to it so far.
 struct page { cell *cells; ulong cell_bytes; };
@@ -41,12 +42,16 @@ struct history {
 // What a work-item, or all who have met at a barrier, can count on.
 struct knowledge { uint acquired, released; };
 
-// The barriers of a work-group or of a sub-group.
+// The barriers of a work-group or of a sub-group. A sub-group's other functions do not order memory.
 struct meeting {
     uint size, waiting, finished, met_at;
     knowledge known;
     uint acquired_by_any;
-    bool is_fenced;
+    bool is_fenced, is_barrier;
+    act waiter, ended;
+    uint away_in;  // of a sub-group: the last `round` of the whole group that it has had a lane wait in
+
+    uint round() const { return met_at + 1; }
 
     void arrive(knowledge brought) {
         waiting++;
@@ -56,9 +61,11 @@ struct meeting {
 
     void end_if_complete(uint &clock) {
         if (!waiting || waiting + finished < size) return;
+        waiting = 0;
+        if (!is_barrier) return;
         met_at = ++clock;
         known = {acquired_by_any, is_fenced ? met_at : known.released};
-        waiting = 0, is_fenced = false;
+        is_fenced = false;
     }
 };
 
@@ -66,8 +73,7 @@ struct group_state {
     static constexpr uint lanes = 32, most_sub_groups = 32;
     ulong serial, first;
     meeting whole, parts[most_sub_groups];
-    act waiter;
-    triple ended;
+    bool is_stuck;  // some wait for their sub-group, and some of that for the whole group
 };
 
 // One work-item's part in all this.
@@ -105,32 +111,37 @@ struct watch {
 
     void fence() { if (is_on()) known.released = ++past->clock; }
 
-    void arrive_in_sub_group() {
-        if (!is_on()) return;
-        part->arrive(known);
-        part->end_if_complete(past->clock);
-    }
-
-    __attribute__((noinline)) void arrive(uint site) {
-        if (!is_on()) return;
+    // False once the group is stuck. Those that wait are then let go by the others' ending.
+    __attribute__((noinline)) bool arrive(meeting &at, bool is_barrier, uint site) {
+        if (!is_on()) return true;
+        if (group->is_stuck) return false;
         const act own{0, site, id_of(*item)};
-        if (group->whole.finished) file(lone_barrier, own, {0, 0, group->ended});
-        else if (group->whole.waiting && group->waiter.site != site) file(other_barrier, own, group->waiter);
-        if (!group->whole.waiting) group->waiter = own;
-        group->whole.arrive(all_known());
-        group->whole.end_if_complete(past->clock);
+        meeting &whole = group->whole;
+        const bool is_whole = &at == &whole;
+        if (is_whole ? part->waiting : part->away_in == whole.round()) {
+            file(other_barrier, own, is_whole ? part->waiter : whole.waiter);
+            group->is_stuck = true;
+            return false;
+        }
+        if (is_whole) part->away_in = whole.round();
+        if (at.finished && is_barrier) file(lone_barrier, own, at.ended);
+        else if (at.waiting && at.waiter.site != site) file(other_barrier, own, at.waiter);
+        if (!at.waiting) at.waiter = own, at.is_barrier = is_barrier;
+        at.arrive(all_known());
+        at.end_if_complete(past->clock);
+        return true;
     }
 
     __attribute__((noinline)) void finish() {
-        if (!is_on()) return;
-        if (!group->whole.finished++) {
-            group->ended = id_of(*item);
-            for (uint each = 0; each < group->whole.waiting; each++)
-                file(lone_barrier, group->waiter, {0, 0, group->ended});
+        if (is_on() && !group->is_stuck) leave(*part), leave(group->whole);
+    }
+
+    void leave(meeting &at) {
+        if (!at.finished++) {
+            at.ended = {0, 0, id_of(*item)};
+            for (uint each = 0; at.is_barrier && each < at.waiting; each++) file(lone_barrier, at.waiter, at.ended);
         }
-        part->finished++;
-        part->end_if_complete(past->clock);
-        group->whole.end_if_complete(past->clock);
+        at.end_if_complete(past->clock);
     }
 
     // It may be waiting for a work-item of another group.
@@ -141,9 +152,8 @@ struct watch {
         if (!is_on()) return;
         const ulong start = ulong(of.start) + offset, widths = start | bytes | 16;
         const bool is_local = of.space() == in_local;
-        const mark own{id, past->clock, site, (how & is_atomic) != 0};
+        const mark own{id, past->clock, site, (how & is_atomic) != 0, (how & writes) != 0};
         mark rival{};
-        uint rival_how = 0;
         bool is_written = !is_local || !(how & reads);
         for (ulong at = 0; at < bytes;) {
             const page *held = past->page_at(start + at, widths & -widths);
@@ -155,14 +165,12 @@ struct watch {
             const bool repeats = before && here.write.item &&
                                  !__builtin_memcmp(before + at, (char *)start + at, held->cell_bytes);
             if (own.is_atomic) synchronise(here, how);
-            if (const mark *other = conflict(here, how, repeats); other && !rival.item) {
-                rival = *other;
-                rival_how = (other == &here.read ? reads : writes) | (other == &here.update ? is_atomic : 0);
-            }
+            if (const mark *other = conflict(here, how, repeats); other && !rival.item) rival = *other;
             remember(here, own, how, repeats);
             at += held->cell_bytes;
         }
         if (!rival.item && is_written) return;
+        const uint rival_how = (rival.is_write ? writes : reads) | (rival.is_atomic ? is_atomic : 0);
         const act other{rival_how, rival.site, rival.item ? id_of_number(rival.item) : triple{}};
         if (file(rival.item ? race : unwritten, {how, site, id_of(*item)}, other)) file_place(*found, of, offset, bytes);
     }
@@ -173,18 +181,22 @@ struct watch {
         if (is_plain && !follows(here.update)) return &here.update;
         if (repeats) return nullptr;
         if (!follows(here.write)) return &here.write;
-        return how & writes && (is_plain || !here.read.is_atomic) && !follows(here.read) ? &here.read : nullptr;
+        const auto is_spoilt = [&](const mark &other) { return (is_plain || !other.is_atomic) && !follows(other); };
+        if (!(how & writes)) return nullptr;
+        return is_spoilt(here.read) ? &here.read : is_spoilt(here.second) ? &here.second : nullptr;
     }
 
     // Of accesses that do not conflict, the oldest stays until it is known to be over.
     void remember(cell &here, mark own, uint how, bool repeats) const {
         if (!(how & writes)) {
             if (follows(here.read) || (here.read.is_atomic && !own.is_atomic)) here.read = own;
+            else if (follows(here.second) || share_a_sub_group(here.second.item, here.read.item)) here.second = own;
         } else if (own.is_atomic) {
             if (follows(here.update)) here.update = own;
         } else {
+            if (!repeats) here.read = here.second = here.update = {};
+            else if (!follows(here.write)) here.second = here.write;
             here.write = own;
-            if (!repeats) here.read = here.update = {};
         }
     }
 
@@ -202,11 +214,15 @@ struct watch {
 
     bool is_in_group(uint other) const { return other - group->first < group->whole.size; }
 
+    bool share_a_sub_group(uint one, uint other) const {
+        return is_in_group(one) && (one - group->first) / group->lanes == (other - group->first) / group->lanes;
+    }
+
     bool follows(const mark &other) const {
         if (!other.item || other.item == id) return true;
         if (is_in_group(other.item)) {
-            const bool is_in_part = (other.item - group->first) / group->lanes == (id - group->first) / group->lanes;
-            if (other.time < group->whole.met_at || (is_in_part && other.time < part->met_at)) return true;
+            if (other.time < group->whole.met_at) return true;
+            if (other.time < part->met_at && share_a_sub_group(id, other.item)) return true;
         }
         return other.time < all_known().acquired;
     }

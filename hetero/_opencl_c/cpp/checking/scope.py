@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hetero._opencl_c import internals
-from hetero._opencl_c.cpp import initializers, ordering
+from hetero._opencl_c.cpp import initializers, operators, ordering
 from hetero._opencl_c.cpp.active_lanes import LaneScope
 from hetero._opencl_c.cpp.checking import calls, cells
 from hetero._opencl_c.cpp.checking.output import CheckedOutput
@@ -15,9 +15,10 @@ from hetero._opencl_c.cpp.places import Memory
 from hetero._opencl_c.cpp.refusals import located
 from hetero._opencl_c.cpp.scope import Emit, without_parentheses
 from hetero._opencl_c.tree import Kind, Node
-from hetero._opencl_c.types import Type, decayed
+from hetero._opencl_c.types import Type, decayed, scalar
 
 _COMPARES_AND_EXCHANGES = re.compile(r"atom(ic)?_(cmpxchg|compare_exchange\w+)")
+_MOST_UNWATCHED_PASSES = 4096
 
 
 @dataclass
@@ -26,14 +27,12 @@ class CheckedScope(FunctionScope):
     output: CheckedOutput
     retries_atomically: bool = False
     """Whether its plain reads may be only guesses, for a compare-and-exchange to confirm."""
-    _addressed: set[int] = field(default_factory=set)
+    _addressed: set[int | None] = field(default_factory=set)
 
     def translate(self, function: Node, restricted: list[Node]) -> tuple[str, str]:
         for node in function.walk():
             if node.kind == Kind.UNARY and node.operator == "&":
-                operand = without_parentheses(node.children[0])
-                if operand.kind == Kind.NAME:
-                    self._addressed.add(operand.target.identity)
+                self._addressed.add(_variable(node.children[0]))
             elif node.kind == Kind.CALL and _COMPARES_AND_EXCHANGES.fullmatch(node.name):
                 self.retries_atomically = True
         for node in filter(self._is_held_parameter, function.parameters):
@@ -91,12 +90,19 @@ class CheckedScope(FunctionScope):
         if node.kind == Kind.STRING:
             return Value(cells.to_string(self, node), kind)
         is_cast = node.kind == Kind.CAST or internals.is_conversion(node)
-        if is_cast and kind.form == "pointer" and self.type_of(node.operands[-1]).form == "scalar":
-            if node.operands[-1].constant() == 0:
-                return Value(f"{self.output.spell(kind)}{{}}", kind)
-            address = f"(ulong){self.value(node.operands[-1]).text}"
-            return Value(self.unknown_pointer(address, kind), kind)
+        forms = (self.type_of(node.operands[-1]).form, kind.form) if is_cast else None
+        if forms == ("scalar", "pointer"):
+            return Value(self._from_number(node.operands[-1], kind), kind)
+        if forms == ("pointer", "scalar") and kind.name != "bool":
+            number = f"item.stored->to_number({self.value(node.operands[-1]).text})"
+            return operators.convert(self.output, Value(number, scalar("ulong")), kind)
         return super()._translated(node)
+
+    def _from_number(self, number: Node, kind: Type) -> str:
+        if number.constant() == 0:
+            return f"{self.output.spell(kind)}{{}}"
+        unknown = self.unknown_pointer(f"(ulong){self.value(number).text}", kind)
+        return f"item.stored->from_number({unknown})"
 
     def call(self, node: Node, arguments: list[Value], result: Type, emit: Emit) -> Value:
         return calls.call(self.output, node, arguments, result, emit)
@@ -115,11 +121,23 @@ class CheckedScope(FunctionScope):
             self.changing |= ordering.changing_nodes(self, list(start.walk()))
             return [f"{name} = {self.value(start).text};"]
 
-    def _loop_test(self, test: Node | None, step: Node | None = None) -> str:
-        text = super()._loop_test(test, step)
-        if test and step and _counts_to_a_constant(test, step):
+    def _loop_test(self, loop: Node, test: Node | None) -> str:
+        text = super()._loop_test(loop, test)
+        if loop.kind == Kind.FOR and self._ends_soon(loop):
             return text
         return f"{text} && item.goes_on()" if text else "item.goes_on()"
+
+    def _ends_soon(self, loop: Node) -> bool:
+        """Whether it counts up to a small constant. Compilers unroll it if it is left as it is."""
+        _, test, step, body = internals.for_parts(loop)
+        if not (test and test.kind == Kind.BINARY and step and step.kind == Kind.UNARY):
+            return False
+        counter, limit = _variable(test.children[0]), test.children[1].constant()
+        if counter is None or limit is None or limit > _MOST_UNWATCHED_PASSES:
+            return False
+        is_upwards = test.operator == "<" and step.operator.endswith("++")
+        is_changed = counter in self._addressed or counter in map(_changed_variable, body.walk())
+        return is_upwards and _changed_variable(step) == counter and not is_changed
 
     def _statement(self, node: Node, parts: list[Node]) -> list[str]:
         lines = super()._statement(node, parts)
@@ -131,9 +149,15 @@ class CheckedLaneScope(LaneScope, CheckedScope):
     pass
 
 
-def _counts_to_a_constant(test: Node, step: Node) -> bool:
-    """Such a loop ends by itself, and compilers unroll it if it is left as it is."""
-    if test.kind != Kind.BINARY or step.kind != Kind.UNARY:
-        return False
-    is_upwards = test.operator == "<" and step.operator.endswith("++")
-    return is_upwards and test.children[1].constant() is not None
+def _changed_variable(node: Node) -> int | None:
+    """The identity of the variable that an expression assigns to, or steps."""
+    is_operation = node.kind in (Kind.UNARY, Kind.BINARY)
+    is_change = is_operation and node.operator.removeprefix("post") in ("=", "++", "--")
+    return (
+        _variable(node.children[0]) if is_change or node.kind == Kind.COMPOUND_ASSIGNMENT else None
+    )
+
+
+def _variable(node: Node) -> int | None:
+    node = without_parentheses(internals.without_conversions(node))
+    return node.target.identity if node.kind == Kind.NAME else None
