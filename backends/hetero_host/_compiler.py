@@ -113,11 +113,12 @@ class Compiler:
     def build(self, source: Source, translation: Translation, folder: Path) -> dict[str, int]:
         """Writes the library into the folder, and returns each kernel's stack size."""
         fusing = "-ffp-contract=fast" if translation.relaxed_math else "-ffp-contract=off"
-        level = [*_CHECKED_FLAGS * source.checked, *["-O0", "-g"] * ("-g" in source.options)]
+        checking = _CHECKED_FLAGS if source.checked else []
+        debugging = ["-O0", "-g"] if "-g" in source.options else []
         (folder / "kernels.cpp").write_text(translation.text, encoding="utf-8")
         # Optimising at link time would leave the stack sizes unreported.
         files = ["-fno-lto", "-fstack-usage", "-shared", "kernels.cpp", "-o", LIBRARY]
-        result = _run([*self.command, fusing, *level, *files], folder)
+        result = _run([*self.command, fusing, *checking, *debugging, *files], folder)
         if result.returncode:
             raise BuildError(f"{self.version} could not build {source.name}", result.stderr)
         symbols = {kernel.symbol for kernel in translation.kernels.values()}

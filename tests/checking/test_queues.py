@@ -4,14 +4,17 @@ import asyncio
 import gc
 import pickle
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import hetero
 from hetero._driver.alarms import watched
+from hetero._queues.checking import pending
+from hetero._queues.queue import submitter_of
 
-from .support import needs
+from .support import needs, report
 
 SOURCE = "kernel void put(global int *a, int by) { a[get_global_id(0) + by] += 1; }"
 PUT = hetero.Program(SOURCE).kernel("put")
@@ -66,6 +69,24 @@ def test_another_threads_queue_does_not_raise_it(queue, device):
     assert results == [None]
     with pytest.raises(hetero.KernelError):
         queue.wait()
+
+
+def test_a_finished_verdict_does_not_wait_behind_one_that_another_thread_filed_first(queue):
+    timeline = submitter_of(queue).timeline
+    queue.wait()
+    pending.await_verdict(timeline, timeline.submitted + 1, lambda: None)
+    pending.await_verdict(timeline, timeline.submitted, lambda: hetero.KernelError("finished"))
+    with pytest.raises(hetero.KernelError, match="finished"):
+        queue.wait()
+    queue.record().wait()
+
+
+def test_a_queue_is_still_checked_after_ctrl_c_in_a_launch(queue, monkeypatch):
+    array = queue.zeros(8, "i4")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pending, "watched", Mock(append=Mock(side_effect=KeyboardInterrupt)))
+        queue.launch(PUT, array, 0, size=8)
+    assert "a[8]" in report(queue, PUT, array, 1, size=8)
 
 
 def test_each_replay_of_a_graph_is_checked(queue, device):

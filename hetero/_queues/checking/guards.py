@@ -20,7 +20,7 @@ from hetero._memory.window import Span, new_span
 from hetero._programs.program import Kernel, Program
 from hetero._queues.checking.clusters import Cluster, clusters_of
 from hetero._queues.checking.errand import Errand, Verdict
-from hetero._queues.checking.reports import bounds, element
+from hetero._queues.checking.reports import bounds, counted, element
 from hetero._queues.spare import home_queue
 
 _PATTERN = 0xA5
@@ -162,7 +162,7 @@ def _verdict(findings: np.ndarray, kernel: str, stretches: list[_Stretch]) -> Ke
         fault = f"out of bounds: {what}, and {bounds(named, view.nbytes)}"
     return KernelError(
         f"kernel {kernel!r} wrote {fault}.\n"
-        f"The launch changed {int(findings['count'].sum()):,} such bytes, none of which was kept. "
+        f"The launch changed {counted(int(findings['count'].sum()), 'such byte')}; none was kept. "
         "For the line, check an OpenCL C kernel on `host`."
     )
 

@@ -43,8 +43,9 @@ class _Pending:
             if timeline in awaited or waiter in self._callers:
                 error, self._first, self._later, self._callers = self._first, None, 0, set()
             is_over = timeline.halted or not (self.launches or self._first)
-            if is_over and _by_timeline.get(timeline) is self:
-                del _by_timeline[timeline]
+            if is_over and self in watched:
+                if _by_timeline.get(timeline) is self:
+                    del _by_timeline[timeline]
                 watched.remove(self)
         if error and later:
             launches = "launch" if later == 1 else "launches"
@@ -57,8 +58,9 @@ def await_verdict(timeline: Timeline, serial: int, verdict: Verdict) -> None:
     with _lock:
         pending = _by_timeline.get(timeline)
         if pending is None:
-            pending = _by_timeline[timeline] = _Pending(timeline)
-            watched.append(pending)
+            pending = _Pending(timeline)
+            watched.append(pending)  # first, so that Ctrl-C cannot leave the queue unwatched
+            _by_timeline[timeline] = pending
         # Threads that share a queue may come here in another order than they submitted in.
         insort(pending.launches, (serial, caller(), verdict), key=itemgetter(0))
         pending.read_finished()

@@ -60,10 +60,9 @@ def explain(report: Any, kernel: str, arguments: Sequence[Named], dimensions: in
         lines.append(f"Work-item {own.item} reached it while {other.item} waited at {other.site}")
     else:
         what = _access(report, fault, _named(report, arguments))
-        ending = f", with no barrier since work-item {other.item} {other.did} it at {other.site}"
-        lines.append(
-            f"Work-item {own.item} {own.did} {what}{ending * (fault is _Fault.RACE) or '.'}"
-        )
+        rival = f", with no barrier since work-item {other.item} {other.did} it at {other.site}"
+        ending = rival if fault is _Fault.RACE else "."
+        lines.append(f"Work-item {own.item} {own.did} {what}{ending}")
     return "\n".join([*lines, *_count(report, fault)])
 
 
@@ -93,7 +92,7 @@ def _named(report: Any, arguments: Sequence[Named]) -> Named | None:
 def _access(report: Any, fault: _Fault, named: Named | None) -> str:
     offset, nbytes, size = (int(report[field]) for field in ("offset", "bytes", "size"))
     if named is None:
-        what = f"{_counted(nbytes, 'byte')} at {(int(report['start']) + offset) % 2**64:#x}"
+        what = f"{counted(nbytes, 'byte')} at {(int(report['start']) + offset) % 2**64:#x}"
     elif report["image_size"].any():  # `bytes` is then its number of axes
         texel, extents = (tuple(report[each][:nbytes].tolist()) for each in ("texel", "image_size"))
         what = f"texel {texel} of {named.name}"
@@ -112,20 +111,20 @@ def _access(report: Any, fault: _Fault, named: Named | None) -> str:
 
 def element(named: Named, offset: int, nbytes: int) -> str:
     if not named.unit:
-        return f"{_counted(nbytes, 'byte')} at byte {offset} of {named.name}"
+        return f"{counted(nbytes, 'byte')} at byte {offset} of {named.name}"
     index, within = divmod(offset, named.unit)
     if not within and nbytes == named.unit:
         return f"{named.name}[{index}]"
     where = f"byte {within} of " if within else ""
-    return f"{_counted(nbytes, 'byte')} at {where}{named.name}[{index}]"
+    return f"{counted(nbytes, 'byte')} at {where}{named.name}[{index}]"
 
 
 def bounds(named: Named, nbytes: int) -> str:
     count, noun = (nbytes // named.unit, "element") if named.unit else (nbytes, "byte")
-    return f"{named.name} has {_counted(count, noun)}"
+    return f"{named.name} has {counted(count, noun)}"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
