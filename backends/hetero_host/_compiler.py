@@ -37,6 +37,8 @@ _FLAGS = ["-std=c++20", "-O3", "-w", "-fPIC", "-fno-exceptions", "-fno-strict-al
 _FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
 # GCC's loop distribution can put the reads of a vector's components ahead of the vector's store.
 _GCC_FLAGS = ["-fno-tree-loop-distribution", "-fno-tree-loop-distribute-patterns"]
+# A refused read may give printf a null string, which the puts that replaces it would not survive.
+_CHECKED_FLAGS = ["-O1", "-fno-builtin-printf"]
 _LOCAL_ATOMICS = ("add", "xchg", "min", "max", "and", "or", "xor")
 _OVERRIDES = {
     "atomic_add": "hetero_fetch_add",
@@ -111,11 +113,12 @@ class Compiler:
     def build(self, source: Source, translation: Translation, folder: Path) -> dict[str, int]:
         """Writes the library into the folder, and returns each kernel's stack size."""
         fusing = "-ffp-contract=fast" if translation.relaxed_math else "-ffp-contract=off"
-        level = ["-O0", "-g"] if "-g" in source.options else ["-O1"] if source.checked else []
+        checking = _CHECKED_FLAGS if source.checked else []
+        debugging = ["-O0", "-g"] if "-g" in source.options else []
         (folder / "kernels.cpp").write_text(translation.text, encoding="utf-8")
         # Optimising at link time would leave the stack sizes unreported.
         files = ["-fno-lto", "-fstack-usage", "-shared", "kernels.cpp", "-o", LIBRARY]
-        result = _run([*self.command, fusing, *level, *files], folder)
+        result = _run([*self.command, fusing, *checking, *debugging, *files], folder)
         if result.returncode:
             raise BuildError(f"{self.version} could not build {source.name}", result.stderr)
         symbols = {kernel.symbol for kernel in translation.kernels.values()}
