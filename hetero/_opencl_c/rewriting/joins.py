@@ -57,7 +57,7 @@ class Joins:
 
     def _branching(self, body: Node) -> Iterator[tuple[Node, bool]]:
         """Each with whether it stands in a block. A loop with no barrier stays quick inside."""
-        pending, ends_a_pass = [(body, False)], set()
+        pending = [(body, False)]
         while pending:
             node, is_in_block = pending.pop()
             if has_pragma := internals.is_attributed(node):  # which a brace must not follow
@@ -69,15 +69,8 @@ class Joins:
             elif node.kind in _CHOICES:
                 pending += ((child, False) for child in node.children[1:])
             elif node.kind in LOOPS and self._meets(node):
-                inside = loop_parts(node)[-1]
-                pending.append((inside, False))
-                # The end of a pass is a join already, and one more would slow the loop.
-                last = (
-                    inside.children[-1] if inside.kind == Kind.BLOCK and inside.children else inside
-                )
-                if not self._meets(last):
-                    ends_a_pass.add(last)
-            if self._branches(node) and node not in ends_a_pass and (is_in_block or not has_pragma):
+                pending.append((loop_parts(node)[-1], False))
+            if self._branches(node) and (is_in_block or not has_pragma):
                 yield node, is_in_block
 
     def _branches(self, statement: Node) -> bool:
