@@ -83,8 +83,8 @@ def _text(filed: bytes) -> str:
 
 
 def _named(report: Any, arguments: Sequence[Named]) -> Named | None:
-    if report["name"] & _OF_ARGUMENT:
-        return arguments[int(report["name"]) - _OF_ARGUMENT]
+    if (number := int(report["name"])) >= _OF_ARGUMENT:
+        return arguments[number - _OF_ARGUMENT]
     unit, _, name = _text(report["variable"]).partition(" ")
     return Named(name, int(unit)) if name else None
 
