@@ -37,7 +37,7 @@ def _uses(types: Types, nodes: list[Node]) -> AddressUses:
     only_aligned = {
         internals.without_conversions(node.children[0])
         for node in operations
-        if _keeps_only_alignment(node.operator, node.children[1].constant())
+        if _keeps_only_alignment(node)
     }
     as_data = any(
         node.kind == Kind.ASM
@@ -61,14 +61,15 @@ def _is_null(node: Node) -> bool:
     return node.constant() == 0
 
 
-def _keeps_only_alignment(operator: str, operand: float | None) -> bool:
+def _keeps_only_alignment(operation: Node) -> bool:
+    if operation.operator not in ("&", "%"):
+        return False
+    operand = operation.children[1].constant()
     if not isinstance(operand, int) or operand <= 0:
         return False
-    return (
-        operand < _KEPT_ALIGNMENT
-        if operator == "&"
-        else operator == "%" and not _KEPT_ALIGNMENT % operand
-    )
+    if operation.operator == "&":
+        return operand < _KEPT_ALIGNMENT
+    return _KEPT_ALIGNMENT % operand == 0
 
 
 def _keeps_one(types: Types, expression: Node) -> bool:

@@ -106,6 +106,11 @@ class Type:
         """The type without its pointers and arrays."""
         return self.inner.innermost if self.inner else self
 
+    @property
+    def without_arrays(self) -> "Type":
+        """What an array of any number of dimensions holds. Any other type is itself."""
+        return self.element.without_arrays if self.form == "array" else self
+
     def of(self, name: str) -> "Type":
         """A scalar or vector of this length with another element."""
         return Type(self.form, name, self.length)
@@ -235,9 +240,10 @@ def decayed(original: Type) -> Type:
 
 
 def holds_a_pointer(kind: Type) -> bool:
-    if kind.record:
-        return any(holds_a_pointer(field.type) for field in kind.record.fields)
-    return holds_a_pointer(kind.element) if kind.form == "array" else kind.form == "pointer"
+    held = kind.without_arrays
+    if held.record:
+        return any(holds_a_pointer(field.type) for field in held.record.fields)
+    return held.form == "pointer"
 
 
 def written(clang_type: libclang.Type) -> str:

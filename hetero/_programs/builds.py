@@ -158,9 +158,11 @@ class Builds:
             )
         snapshot = self._completed(info.macros)
         interface = describe(snapshot, hardware)
-        checked = Snapshot(dataclasses.replace(snapshot.source, checked=True), snapshot.is_exact)
+        built = snapshot
+        if is_checked:
+            built = Snapshot(dataclasses.replace(snapshot.source, checked=True), snapshot.is_exact)
         module = reuse_or_make(
-            checked if is_checked else snapshot,
+            built,
             backend,
             (backend.name, info.name, info.compiler, sorted(info.macros.items())),
             partial(hardware.call, backend.compile, info.handle),

@@ -99,9 +99,7 @@ class Names:
             raise Unsupported("a struct without fields", record.node)
         for field in record.fields:
             self.stored(field.type)
-            held = field.type
-            while held.form == "array":
-                held = held.element
+            held = field.type.without_arrays
             # Spelling it did not define it if it is further out, and led here by a pointer.
             if held.record:
                 self._define(held.record)

@@ -1,8 +1,6 @@
-#define SHARE 64  // as in guards.py
-
 // Looks for bytes that differ from `expected`, or from `pattern` where that is null. A finding is
 // the complement of the least distance of one from the start, or from the end, in `unit`s, and then
-// their number.
+// their number. Each work-item looks at SHARE bytes.
 __kernel void find_changes(__global uint *finding, __global const uchar *bytes,
                            __global const uchar *expected, uchar pattern, ulong count, ulong unit,
                            int from_end) {

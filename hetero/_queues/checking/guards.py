@@ -144,7 +144,8 @@ def _span(within: Region, start: int, nbytes: int) -> Span:
 
 @cache
 def _find_changes() -> Kernel:
-    return Program.from_file(Path(__file__).with_suffix(".cl")).kernel("find_changes")
+    program = Program.from_file(Path(__file__).with_suffix(".cl"), defines={"SHARE": _SHARE})
+    return program.kernel("find_changes")
 
 
 def _verdict(findings: np.ndarray, kernel: str, stretches: list[_Stretch]) -> KernelError | None:

@@ -55,10 +55,7 @@ def _cell(scope: "CheckedScope", node: Node, text: str, kind: Type) -> Cell:
 
 
 def _to_variable(scope: "CheckedScope", address: str, name: str, kind: Type, size: str = "") -> str:
-    element = kind
-    while element.form == "array":
-        element = element.element
-    named = scope.output.text(f"{layout_of(element)[0]} {name}")
+    named = scope.output.text(f"{layout_of(kind.without_arrays)[0]} {name}")
     flags = f"check::in_{kind.space}{' | check::is_read_only' * kind.const}"
     return f"check::to_variable({', '.join(filter(None, [address, str(named), flags, size]))})"
 

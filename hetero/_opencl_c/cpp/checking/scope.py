@@ -13,7 +13,7 @@ from hetero._opencl_c.cpp.functions import FunctionScope
 from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.places import Memory
 from hetero._opencl_c.cpp.refusals import located
-from hetero._opencl_c.cpp.scope import Emit, without_parentheses
+from hetero._opencl_c.cpp.scope import Emit
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, decayed, scalar
 
@@ -159,5 +159,5 @@ def _changed_variable(node: Node) -> int | None:
 
 
 def _variable(node: Node) -> int | None:
-    node = without_parentheses(internals.without_conversions(node))
+    node = internals.without_conversions(node)
     return node.target.identity if node.kind == Kind.NAME else None
