@@ -114,7 +114,9 @@ class Unit:
         predefined = _predefined(macros, self.version, own_names)
         texts = {MAIN_FILE: self.main_text, PREDEFINED_FILE: predefined, **headers}
         name = f"{source.name} with {source.options}" if source.options else source.name
-        flags = _RECORD_DIRECTIVES if may_include(self.main_text) else 0
+        # The rewriter asks which files were included, and which lines were skipped.
+        has_directives = may_include(self.main_text) or "endif" in unspliced(self.main_text)
+        flags = _RECORD_DIRECTIVES if has_directives else 0
         self.handle = run_clang(name, texts, self._arguments(), flags)
         weakref.finalize(self, libclang.dispose_unit, self.handle).atexit = False
         self.inclusions: list[Inclusion] = []

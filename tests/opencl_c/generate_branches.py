@@ -15,6 +15,13 @@ void meet_if(global int *out, uint n, int on) {
     SYNC;
     if (ME < n) out[ME] += 1;
 }
+int fetch(global int *out, uint n) { if (ME < n) return out[ME] += 1; return 0; }
+int meet_and_part(global int *out, uint n, int on) {
+    if (!on) return 0;
+    SYNC;
+    if (ME < 3) return 1;
+    return fetch(out, n);
+}
 """
 
 
@@ -37,12 +44,33 @@ class Generator:
                 f"if (ME > {bound}) {row}[ME] += 1; else seen += {row}[ME];",
                 f"for (uint i = ME; i < {bound}; i += {GROUP}) {row}[i] += 1;",
                 f"{row}[ME] += seen;",
+                f"seen += ME < {bound} ? {row}[ME]++ : 0;",
+                f"seen = ME < {bound} && ++{row}[ME];",
             ]
         )
 
     def meeting(self, depth):
         calls = [f"meet({self.row()}, n);", f"meet_if({self.row()}, n, {self.agreed()});"]
-        return self.rng.choice(["SYNC;"] * 4 + calls)
+        calls.append(f"seen += meet_and_part({self.row()}, n, {self.agreed()});")
+        return self.rng.choice(["SYNC;"] * 5 + calls)
+
+    def parting(self, jump):
+        """No barrier may come between this and where the jump leads."""
+        return f"if (ME > n + {self.rng.randrange(9)}) {jump}; {self.store(0)}"
+
+    def ending(self):
+        """Only some work-items get to the end of it."""
+        on, first, last = self.agreed(), self.block(0), self.store(0)
+        return self.rng.choice(
+            [
+                f"{last} {first}",
+                f"if {on} {{ {first} {self.parting('return')} }}",
+                f"if {on} {{ {first} {self.parting('return')} }} {last}",
+                f"if {on} {{ {first} {self.parting('goto end')} }} end: {last}",
+                f"if {on} goto end; {first} {self.parting('goto end')} end: {last}",
+                f"if {on} return; {first} {self.parting('return')}",
+            ]
+        )
 
     def branch(self, depth):
         first, second = self.block(depth), self.block(depth)
@@ -55,6 +83,8 @@ class Generator:
                 f"for (int k = 0; k < (flags & 3); k++) {first}",
                 f"for (int k = 0; k < 3; k++) {{ {first} if {self.agreed()} break; {second} }}",
                 f"if {self.agreed()} {{ {first} return; }}",
+                f"switch (flags & 1) {{ case 0: {first} {self.parting('break')} }}",
+                f"for (int k = 0; k < (flags & 3); k++) {{ {first} {self.parting('continue')} }}",
             ]
         )
 
@@ -69,7 +99,7 @@ def generate(seed, count):
     kernels = []
     for index in range(count):
         own = Generator(f"{seed} {index}")
-        body = "\n".join([own.block(1), own.branch(1), own.store(0), own.block(0)])
+        body = "\n".join([own.block(1), own.branch(1), own.ending()])
         kernels.append(
             f"kernel void k{index}(global int *out, uint n, int flags) {{\n"
             f"int seen = 1;\n{body}\n}}"

@@ -21,13 +21,28 @@ BODIES = {
     "a case": f"switch (on) {{ case 1: SYNC; {SOME} break; case 2: out[ME] = 9; }}",
     "a macro": "if (on) MEET_AND_ADD",
     "a pragma": f"if (on)\n#pragma unroll\nfor (int k = 0; k < 1; k++) {{ SYNC; {SOME} }}",
+    "a last barrier": f"if (!on) {{ out[ME + 64]++; SYNC; }} else {{ SYNC; {SOME} SYNC; }}",
+    "a return": "if (on) { SYNC; if (ME >= n) return; out[ME] += 1; }",
+    "two returns": "if (!on) { out[ME + 64]++; return; } SYNC; if (ME >= n) return; out[ME]++;",
+    "a goto": "if (on) { SYNC; if (ME >= n) goto end; out[ME] += 1; } end:;",
+    "a break": "switch (on) { case 1: SYNC; if (ME >= n) break; out[ME]++; }",
+    "a returned call": "if (meet_and_part(out, n, on) && ME < 3) out[ME] += 1;",
+    "a guarded load": "int v = 0; if (on) { SYNC; v = ME < n ? out[ME] + 1 : 0; } out[ME] = v;",
+    "an &&": "if (on) { SYNC; ME < n && ++out[ME]; }",
+    "a statement expression": f"({{ if (on) {{ SYNC; {SOME} }} }});",
+    "a skipped tail": "if (on) { SYNC; if (ME < n) out[ME] = 1\n#ifdef MORE\n+ MORE;\n#endif\n; }",
+    "an empty macro": "if (on) { SYNC; if (ME < n) out[ME] = 1 NOTHING(2); }",
+    "a macro's semicolon": "if (on) { SYNC; if (ME < n) out[ME] = ONE_AND_END }",
 }
+# The end of a kernel is compiled differently from the way to more code.
+ENDINGS = {"last": "", "followed": f"if (out[{GROUP}] > ME) out[{GROUP + 1}] = 1;"}
 PROGRAM = hetero.Program(
     f"{PRELUDE}#define MEET_AND_ADD {{ SYNC; {SOME} }}\n"
+    + "#define NOTHING(x)\n#define ONE_AND_END 1;\n"
     + "\n".join(
-        f"kernel void k{index}(global int *out, uint n, int on) {{\n"
-        f"{body}\nif (out[{GROUP}] > ME) out[{GROUP + 1}] = 1; }}"
+        f"kernel void {name}{index}(global int *out, uint n, int on) {{\n{body}\n{ending} }}"
         for index, body in enumerate(BODIES.values())
+        for name, ending in ENDINGS.items()
     )
 )
 
@@ -40,7 +55,9 @@ def results(queue, kernel, flags):
 
 @pytest.mark.parametrize("index", range(len(BODIES)), ids=list(BODIES))
 def test_work_items_part_after_a_barrier_in_a_branch(queue, index):
-    assert np.flatnonzero(results(queue, PROGRAM.kernel(f"k{index}"), 1)).tolist() == [*range(7)]
+    for name in ENDINGS:
+        changed = np.flatnonzero(results(queue, PROGRAM.kernel(f"{name}{index}"), 1))
+        assert changed.tolist() == [*range(7)], name
 
 
 @pytest.mark.parametrize("seed", SEEDS)

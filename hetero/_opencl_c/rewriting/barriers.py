@@ -9,9 +9,9 @@ a jump into the middle of a loop crashes some drivers. `state` is volatile, or t
 put all this back as it was.
 """
 
-from hetero._opencl_c.rewriting.divergence import BARRIERS, Uneven
+from hetero._opencl_c.rewriting.divergence import Uneven, is_barrier
 from hetero._opencl_c.rewriting.draft import Draft, Impossible
-from hetero._opencl_c.rewriting.flow import LOOPS, loop_parts
+from hetero._opencl_c.rewriting.flow import CHOICES, LOOPS, body_of, is_lazy, loop_parts
 from hetero._opencl_c.rewriting.request import PREFIX
 from hetero._opencl_c.tree import Kind, Node
 
@@ -31,6 +31,10 @@ class _Mover:
         self.draft, self.uneven = draft, uneven
         self.parents = {child: node for node in uneven.node.walk() for child in node.children}
         self.start, self.end = draft.statement(uneven.node)
+        # A kernel's __local variables must stay in its outermost block.
+        self.is_body = uneven.node is body_of(uneven.function)
+        if self.is_body:
+            self.start, self.end = draft.inside(uneven.function), self.end - 1
         draft.unfold_within(self.start, self.end)
 
     def _label(self, role: str, number: int = 0) -> str:
@@ -62,15 +66,17 @@ class _Mover:
                 ways.setdefault(inner, {})[state] = label
                 label = self._label("head", self.draft.statement(inner)[0])
             ways.setdefault(None, {})[state] = label
-            if not _is_barrier(stop):
+            if not is_barrier(stop):
                 ways[None][state + len(stops)] = self._label("resume", state + len(stops))
         leaving = {-state: self._label("leave", state) for state in range(1, len(exits) + 1)}
         fences = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
         barrier = self.draft.define("void", "barrier", f"barrier({fences});")
         again = self._label("round")
-        before = f"{{ volatile int {_STATE} = 0; {again}: {_dispatch(ways[None])} "
+        before = f" volatile int {_STATE} = 0; {again}: {_dispatch(ways[None])} "
         after = f" {self._label('meet')}: if ({_STATE} > 0) {{ {barrier}; goto {again}; }}"
-        after += f" {_dispatch(leaving)} }}"
+        after += f" {_dispatch(leaving)} "
+        if not self.is_body:
+            before, after = f"{{{before}", f"{after}}}"
         if self.uneven.node.kind in LOOPS:  # a pragma before it needs a loop to follow
             before, after = f"do {before}", f"{after} while (0);"
         self.draft.wrap((self.start, self.end), before, after)
@@ -105,12 +111,8 @@ class _Mover:
         if holder.kind in LOOPS:
             is_in_head = statement is not loop_parts(holder)[-1]
         else:
-            is_in_head = holder.kind in (Kind.IF, Kind.SWITCH) and statement is holder.children[0]
-        is_optional = any(
-            node.kind == Kind.CONDITIONAL
-            or (node.kind == Kind.BINARY and node.operator in ("&&", "||"))
-            for node in path[: at + 1]
-        )
+            is_in_head = holder.kind in CHOICES and statement is holder.children[0]
+        is_optional = any(map(is_lazy, path[: at + 1]))
         is_nested = any(node.kind == Kind.STATEMENT_EXPRESSION for node in path)
         if is_in_head or is_optional or is_nested:
             construct = "a barrier inside an expression"
@@ -156,7 +158,7 @@ class _Mover:
     def _stop_at(self, statement: Node, state: int, calling: int) -> None:
         """A helper's barriers stay in it, so its call gets a round to itself, outside the loop."""
         span = self.draft.statement(statement)
-        if _is_barrier(statement):
+        if is_barrier(statement):
             self.draft.wrap(span, "{ if (0) ", f"{self._stop(state)} }}")
         elif statement.kind == Kind.DECLARATIONS:
             self.draft.wrap(span, self._stop(calling), self._stop(state))
@@ -166,10 +168,6 @@ class _Mover:
     def _stop(self, state: int) -> str:
         meet, resume = self._label("meet"), self._label("resume", state)
         return f" {_STATE} = {state}; goto {meet}; {resume}: {_STATE} = 0; "
-
-
-def _is_barrier(statement: Node) -> bool:
-    return statement.kind == Kind.CALL and statement.name in BARRIERS
 
 
 def _dispatch(labels: dict[int, str]) -> str:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from hetero._opencl_c import libclang
+from hetero._opencl_c import internals, libclang
 from hetero._opencl_c.libclang import Location
 from hetero._opencl_c.parse import MAIN_FILE, Unit
 from hetero._opencl_c.rewriting import bindings
-from hetero._opencl_c.rewriting.flow import body_of
+from hetero._opencl_c.rewriting.flow import CHOICES, LABELS, body_of
 from hetero._opencl_c.rewriting.graphs import closure
 from hetero._opencl_c.rewriting.request import PREFIX
 from hetero._opencl_c.rewriting.tokens import Lexed
-from hetero._opencl_c.tree import Node
+from hetero._opencl_c.tree import Kind, Node
 
 Span = tuple[int, int]
 
@@ -41,7 +41,9 @@ class Draft:
 
     def __init__(self, unit: Unit, *, is_final: bool) -> None:
         self.unit, self.is_final = unit, is_final
-        self.file = Lexed(unit, MAIN_FILE)
+        first = bindings.location_in(unit.handle, MAIN_FILE, 0).raw
+        raw = bindings.skipped_ranges(unit.handle)
+        self.file = Lexed(unit, MAIN_FILE, [range(at.start - first, at.stop - first) for at in raw])
         self.folded: set[int] = set()
         self.refusals: dict[int, str] = {}
         self._edits: list[_Edit] = []
@@ -92,8 +94,16 @@ class Draft:
     def statement(self, node: Node) -> Span:
         """With the semicolon, which clang leaves out of most."""
         start, end = map(self.offset, node.bounds)
-        following = self.file.index(end)
-        return start, self.file.code[following].end if self.file.word(following) == ";" else end
+        if not _lacks_semicolon(node):
+            return start, end
+        last = self.file.next_semicolon(end)
+        if (
+            self.file.word(self.file.index(end)) != ";"
+        ):  # a macro writes it, or one that writes nothing comes first
+            self.unfold_within(start, last.end)
+            if not self.folded:
+                self.unfold_at(self.file.between(end, last.end)[0].start)
+        return start, last.end
 
     def wrap(self, span: Span, before: str, after: str) -> None:
         """Of two wrappings of one span, the later goes inside."""
@@ -143,3 +153,9 @@ class Draft:
             pieces += [self.file.text[done:start], new]
             done = end
         return b"".join([*pieces, self.file.text[done:]]).decode()
+
+
+def _lacks_semicolon(node: Node) -> bool:
+    while node.kind in (*CHOICES, *LABELS, Kind.FOR, Kind.WHILE) or internals.is_attributed(node):
+        node = node.children[-1]
+    return node.kind not in (Kind.BLOCK, Kind.DECLARATIONS, Kind.EMPTY)

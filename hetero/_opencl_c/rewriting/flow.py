@@ -11,6 +11,8 @@ from hetero._opencl_c.rewriting.graphs import closure
 from hetero._opencl_c.tree import Kind, Node
 
 LOOPS = (Kind.FOR, Kind.WHILE, Kind.DO)
+CHOICES = (Kind.IF, Kind.SWITCH)
+LABELS = (Kind.LABEL, Kind.CASE, Kind.DEFAULT)
 
 _WORK_ITEM = "what differs between work-items"
 _IDS = ("get_local_id", "get_global_id", "get_local_linear_id", "get_global_linear_id")
@@ -46,6 +48,14 @@ class Call(NamedTuple):
     conditions: dict[Scope, frozenset[Hashable]]
 
 
+class Jump(NamedTuple):
+    """`scopes` are those that it leaves, from the innermost. `calls` come before it in the text."""
+
+    node: Node
+    scopes: list[Scope]
+    calls: list[Call]
+
+
 class Flow:
     """A value is a variable's or a function's identity, or a `Scope`."""
 
@@ -58,6 +68,7 @@ class Flow:
         """Each function's calls of those that are `noted`."""
         self.repeats: dict[int, list[tuple[Scope, list[Call]]]] = defaultdict(list)
         """Each function's backward gotos, with the calls that they go back over."""
+        self.jumps: dict[int, list[Jump]] = defaultdict(list)
         for function in functions:
             self._function = function
             self._calls_before: dict[str, int] = {}  # by label
@@ -78,8 +89,7 @@ class Flow:
         children = node.children
         if node.kind in LOOPS:
             return self._loop(node, scope)
-        is_lazy = node.kind == Kind.BINARY and node.operator in ("&&", "||")
-        if is_lazy or node.kind in (Kind.IF, Kind.SWITCH, Kind.CONDITIONAL):
+        if is_lazy(node) or node.kind in CHOICES:
             kind: Literal["switch", "branch"] = "switch" if node.kind == Kind.SWITCH else "branch"
             inner = self._scope(kind, node, scope, children[0])
             return [(children[0], scope), *((child, inner) for child in children[1:])]
@@ -131,7 +141,10 @@ class Flow:
     def _jump(self, node: Node, scope: Scope) -> None:
         ends = {Kind.BREAK: ("loop", "switch"), Kind.CONTINUE: ("pass",)}.get(Kind(node.kind), ())
         conditions: set[Hashable] = set()
+        jump = Jump(node, [], self.calls[self._function.identity][:])
+        self.jumps[self._function.identity].append(jump)
         for left in scope.outwards():
+            jump.scopes.append(left)
             # A return cuts a pass short only by ending the loop.
             is_target = left.kind in ends or left.kind == "function"
             if is_target or left.kind == "loop" or (left.kind == "pass" and node.kind == Kind.GOTO):
@@ -233,6 +246,13 @@ def loop_parts(loop: Node) -> tuple[Node | None, Node | None, Node | None, Node]
         return internals.for_parts(loop)
     test, body = loop.children if loop.kind == Kind.WHILE else reversed(loop.children)
     return None, test, None, body
+
+
+def is_lazy(node: Node) -> bool:
+    """Whether it is an operator that may leave an operand unevaluated."""
+    if node.kind == Kind.BINARY:
+        return node.operator in ("&&", "||")
+    return node.kind == Kind.CONDITIONAL
 
 
 def _assigns(node: Node) -> bool:

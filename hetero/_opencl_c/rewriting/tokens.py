@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -71,16 +71,16 @@ def _lines(unit: Unit, path: str, text: bytes) -> Iterator[tuple[list[Token], in
 
 
 class Lexed:
-    """`code` has the tokens outside directives, those of skipped branches too."""
+    """`code` has the tokens outside directives, less any in the `skipped` ranges of offsets."""
 
-    def __init__(self, unit: Unit, path: str) -> None:
+    def __init__(self, unit: Unit, path: str, skipped: Sequence[range] = ()) -> None:
         self.text = text = unit.text_of(path).encode()
         self.code: list[Token] = []
         self.directives: list[Directive] = []
         for line, end in _lines(unit, path, text):
             if line[0].text in _HASHES:
                 self.directives.append(Directive(line, end))
-            else:
+            elif not any(line[0].start in each for each in skipped):
                 self.code += line
 
     @cached_property
@@ -101,6 +101,11 @@ class Lexed:
 
     def between(self, start: int, end: int) -> list[Token]:
         return self.code[self.index(start) : self.index(end)]
+
+    def next_semicolon(self, offset: int) -> Token:
+        """Or the file's last token, if there is none."""
+        ahead = (self.code[index] for index in range(self.index(offset), len(self.code)))
+        return next((token for token in ahead if token.text == ";"), self.code[-1])
 
     def separators(self, opening: int) -> Iterator[Token]:
         """The semicolons directly inside a parenthesis, and then its end."""
