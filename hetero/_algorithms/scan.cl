@@ -15,30 +15,6 @@ GROUP_KERNEL scan_totals(__global uchar *all_totals, long tiles) {
 
 #include "common/teams.h"
 
-#define TOTALS_EACH (64 / sizeof(Total) < 16 ? 64 / sizeof(Total) : 16)
-
-// One group, in place. Each total comes to include those before it.
-GROUP_KERNEL scan_totals(__global uchar *all_totals, long tiles) {
-    __local Total scratch[SCAN_SCRATCH(1)];
-    __global Total *totals = (__global Total *)all_totals;
-    Total carry = identity();
-    for (long start = 0; start < tiles; start += GROUP * TOTALS_EACH) {
-        long first = start + item_id() * TOTALS_EACH;
-        Total own[TOTALS_EACH], before = identity();
-        UNROLLED (uint i = 0; i < TOTALS_EACH; i++)
-            own[i] = first + i < tiles ? totals[first + i] : identity();
-        UNROLLED (uint i = 0; i < TOTALS_EACH; i++)
-            own[i] = before = combine(before, own[i]);
-        Total all = scan_group(&before, 1, scratch);
-        before = combine(carry, before);
-        UNROLLED (uint i = 0; i < TOTALS_EACH; i++)
-            if (first + i < tiles)
-                totals[first + i] = combine(before, own[i]);
-        carry = combine(carry, all);
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
-}
-
 // A work-item takes PACK neighbours in each of ROWS rows, in one load and one store if it can.
 typedef struct __attribute__((aligned(PACK * sizeof(Element)))) {
     Element each[PACK];
@@ -47,6 +23,42 @@ typedef struct __attribute__((aligned(PACK * sizeof(Element)))) {
 typedef struct __attribute__((aligned(PACK * sizeof(Result)))) {
     Result each[PACK];
 } ResultPack;
+
+typedef struct __attribute__((aligned(PACK * sizeof(Total)))) {
+    Total each[PACK];
+} TotalPack;
+
+// One group, in place. Each total comes to include those before it. Memory ends in a whole pack.
+GROUP_KERNEL scan_totals(__global uchar *all_totals, long tiles) {
+    __local Total scratch[SCAN_SCRATCH(ROWS)];
+    __global TotalPack *totals = (__global TotalPack *)all_totals;
+    Total carry = identity();
+    for (long start = 0; start * PACK < tiles; start += ROWS * GROUP) {
+        long first = start + item_id();
+        TotalPack own[ROWS];
+        Total before[ROWS];
+        UNROLLED (uint row = 0; row < ROWS; row++)
+            if ((first + row * GROUP) * PACK < tiles)
+                own[row] = totals[first + row * GROUP];
+        UNROLLED (uint row = 0; row < ROWS; row++) {
+            before[row] = identity();
+            UNROLLED (uint i = 0; i < PACK; i++) {
+                bool is_inside = (first + row * GROUP) * PACK + i < tiles;
+                before[row] = combine(before[row], is_inside ? own[row].each[i] : identity());
+                own[row].each[i] = before[row];
+            }
+        }
+        Total all = scan_group(before, ROWS, scratch);
+        UNROLLED (uint row = 0; row < ROWS; row++) {
+            UNROLLED (uint i = 0; i < PACK; i++)
+                own[row].each[i] = combine(combine(carry, before[row]), own[row].each[i]);
+            if ((first + row * GROUP) * PACK < tiles)
+                totals[first + row * GROUP] = own[row];
+        }
+        carry = combine(carry, all);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
 
 #endif
 

@@ -1,7 +1,7 @@
 """Running totals."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class ScanPlan:
         self.result_dtype, self._total_dtype = combiner.result_dtype, combiner.total_dtype
         self.group = policy.group
         pack, rows = max(16 // max(self._total_dtype.itemsize, 4), 1), policy.length(_ROWS)
+        self._pack = pack
         self.tile = policy.length(_SERIAL_TILE) if policy.is_serial else self.group * rows * pack
         macros = {**policy.macros(), **combiner.macros(), "TILE": self.tile, "PACK": pack}
         macros |= {"ROWS": rows, "WIDTH": fold_width(policy, dtype.itemsize)}
@@ -68,11 +69,11 @@ class ScanPlan:
         """For each tile of the data, the total of it and those before."""
         size, tile = data.size, tile or self.tile
         tiles = -(-size // tile)
-        totals = queue.empty(tiles, self._total_dtype)
+        totals = queue.empty(tiles + -tiles % self._pack, self._total_dtype)
         queue.launch(self._fold_chunks, totals, None, size, tile, data, size=tiles * self.group)
         if tiles > 1:
             queue.launch(self._scan_totals, totals, tiles, size=self.group)
-        return totals
+        return cast(Array, totals[:tiles])
 
 
 scan_plan = lru_cache(KEPT_PLANS)(ScanPlan)

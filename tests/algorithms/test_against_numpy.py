@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hetero
+from hetero._algorithms.sort import passes
 
 REAL = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 SIZES = (1, 2, 100, 5000, 70_001)
@@ -180,7 +181,8 @@ def test_every_family_keeps_an_operators_order(queue):
 
 
 @pytest.mark.usefixtures("any_policy")
-def test_every_family_sorts(queue):
+def test_every_family_sorts(queue, monkeypatch):
+    monkeypatch.setattr(passes, "_NARROW_OFFSETS", 20_000)
     rng = np.random.default_rng(7)
     for size in (2, 511, 512, 513, 20_000, 300_000, *rng.integers(1, 9000, 3)):
         host, descending = awkward(rng, "f4", size), bool(size % 2)

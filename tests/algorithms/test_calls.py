@@ -116,13 +116,12 @@ def test_a_python_number_is_not_lost_to_a_narrow_operand(queue, x):
 
 
 def test_a_refused_sort_moves_nothing(queue):
-    keys, frozen = (
-        queue.to_device(np.uint8([2, 1])),
-        queue.zeros(2, "u1", kind="host").numpy(copy=False),
-    )
-    frozen.flags.writeable = False
+    keys = queue.to_device(np.uint8([2, 1]))
     refused = [hetero.Queue(queue.device).zeros((2, 5), "f4")]
-    if np.lib.NumpyVersion(np.__version__) >= "2.1.0":  # which can export what is read-only
+    can_export_read_only = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+    if can_export_read_only and "usm_host" in queue.device.aspects:
+        frozen = queue.zeros(2, "u1", kind="host").numpy(copy=False)
+        frozen.flags.writeable = False
         refused.append(hetero.from_dlpack(frozen, queue=queue))
     for values in refused:
         with pytest.raises(hetero.HeteroError, match=r"context|read-only"):

@@ -1,8 +1,9 @@
-// A radix sort has a pass for each byte of the keys, from the lowest. In a pass, each group counts
-// the digits of its chunk, a scan of the counts says where they go, and each group moves its keys.
+// A radix sort has a pass for each byte of the keys, from the lowest. In a pass, the digits of
+// each tile are counted, a scan of the counts says where they go, and a group moves each tile's keys.
 
 typedef KEY Key; // unsigned, whatever the keys' type
 typedef CARGO Cargo; // the values that move along
+typedef OFFSET Offset; // holds the number of keys
 
 #define DIGITS 256
 #define SIGN ((Key)1 << (8 * sizeof(Key) - 1))
@@ -29,8 +30,8 @@ INLINE Key last_key(Key flip) {
 #endif
 }
 
-// The counts, and the offsets that their scan gives, go by digit and then by group.
-INLINE size_t counter_of(uint digit) { return digit * get_num_groups(0) + get_group_id(0); }
+// The counts, and the offsets that their scan gives, go by digit and then by tile.
+INLINE size_t counter_of(uint digit, size_t tile, size_t tiles) { return digit * tiles + tile; }
 
 // With NUMBERS_KEYS, each key's position goes along in place of `values`. Only a pass that
 // GIVES_POSITIONS writes no keys, and its values are longs.
@@ -43,4 +44,4 @@ typedef Cargo CargoOut;
 #define MOVE_PARAMETERS                                                                      \
     __global Key *restrict keys_out, __global CargoOut *restrict values_out,                 \
     __global const Key *restrict keys, __global const Cargo *restrict values,                \
-    __global const ulong *restrict offsets, long size, long chunk, uint shift, Key flip
+    __global const Offset *restrict offsets, long size, long tiles, uint shift, Key flip

@@ -1,29 +1,42 @@
-// A group has a work-item for each digit. It goes through its chunk in tiles, and sorts each tile in
-// local memory, so that the keys of one digit are written as a run.
+// A group has a work-item for each digit. It sorts one tile in local memory, so that the keys of one
+// digit are written as a run. Groups that run together then write runs that adjoin, which a cache
+// joins. A group that went through several tiles took nearly twice as long.
 
 #include "../common/teams.h"
 #include "digits.h"
 
 #define TILE (GROUP * ITEMS)
 
-GROUP_KERNEL count_digits(__global uint *counts, __global const Key *restrict keys, long size,
-                          long chunk, uint shift, Key flip) {
-    __local uint own[DIGITS];
-    uint item = get_local_id(0), count = lesser(size - get_group_id(0) * chunk, chunk), start = item;
-    keys += get_group_id(0) * chunk;
-    own[item] = 0;
+typedef struct __attribute__((aligned(16))) {
+    Offset each[COUNTED];
+} Counts;
+
+// A group counts several tiles, so that it writes whole stretches. `tiles` is a multiple of those.
+GROUP_KERNEL count_digits(__global Offset *counts, __global const Key *restrict keys, long size,
+                          long tiles, uint shift, Key flip) {
+    __local uint own[COUNTED][DIGITS];
+    uint item = get_local_id(0);
+    long first = get_group_id(0) * COUNTED;
+    uint count = lesser(size - first * TILE, COUNTED * TILE), tile = 0;
+    keys += first * TILE;
+    UNROLLED (uint i = 0; i < COUNTED; i++)
+        own[i][item] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (; start + TILE - GROUP < count; start += TILE) {
+#pragma unroll 1
+    for (; tile < count / TILE; tile++) {
         Key batch[ITEMS];
         UNROLLED (uint i = 0; i < ITEMS; i++)
-            batch[i] = keys[start + i * GROUP];
+            batch[i] = (keys + tile * TILE + item)[i * GROUP];
         UNROLLED (uint i = 0; i < ITEMS; i++)
-            atomic_inc(own + digit_of(batch[i], shift, flip));
+            atomic_inc(own[tile] + digit_of(batch[i], shift, flip));
     }
-    for (; start < count; start += GROUP)
-        atomic_inc(own + digit_of(keys[start], shift, flip));
+    for (uint i = tile * TILE + item; i < count; i += GROUP)
+        atomic_inc(own[tile] + digit_of(keys[i], shift, flip));
     barrier(CLK_LOCAL_MEM_FENCE);
-    counts[counter_of(item)] = own[item];
+    Counts found;
+    UNROLLED (uint i = 0; i < COUNTED; i++)
+        found.each[i] = own[i][item];
+    *(__global Counts *)(counts + counter_of(item, first, tiles)) = found;
 }
 
 // How many keys of this digit the team has had before, in earlier calls and in lower lanes.
@@ -67,11 +80,11 @@ typedef struct {
         Cargo values[TILE];
     } stage;
     uint seen[TEAMS][DIGITS]; // counts, and then where each team's keys start in the tile
-    ulong bases[DIGITS];      // what takes a place in the tile to one in the output
+    Offset bases[DIGITS];     // what takes a place in the tile to one in the output
 } Shared;
 
-// Turns the teams' counts of this work-item's digit into places, and returns their sum.
-INLINE uint place_digit(__local Shared *shared, ulong next) {
+// Turns the teams' counts of this work-item's digit into places.
+INLINE void place_digit(__local Shared *shared, Offset next) {
     uint digit = item_id(), starts[TEAMS], count = 0;
     UNROLLED (uint team = 0; team < TEAMS; team++) {
         starts[team] = count;
@@ -82,11 +95,10 @@ INLINE uint place_digit(__local Shared *shared, ulong next) {
     UNROLLED (uint team = 0; team < TEAMS; team++)
         shared->seen[team][digit] = before + starts[team];
     shared->bases[digit] = next - before;
-    return count;
 }
 
-// `next` is where the next key with this work-item's digit goes. Returns how many the tile has.
-INLINE uint move_tile(__local Shared *shared, long first, uint count, ulong next, MOVE_PARAMETERS) {
+// `next` is where the next key with this work-item's digit goes.
+INLINE void move_tile(__local Shared *shared, long first, uint count, Offset next, MOVE_PARAMETERS) {
     uint item = item_id(), lane = item % TEAM, team = item / TEAM, own = team * TEAM * ITEMS + lane;
     __local uint *seen = shared->seen[team];
     bool is_full = count == TILE;
@@ -101,54 +113,56 @@ INLINE uint move_tile(__local Shared *shared, long first, uint count, ulong next
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    uint places[ITEMS]; // each has a digit in its upper half
+    uint places[ITEMS]; // at first, a digit in the upper half and a rank in the lower
     UNROLLED (uint i = 0; i < ITEMS; i++) {
         uint digit = digit_of(own_keys[i], shift, flip);
         places[i] = digit << 16 | rank_in_team(digit, lane, seen, shared->stage.lanes_with[team]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    uint moved = place_digit(shared, next);
+    place_digit(shared, next);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     UNROLLED (uint i = 0; i < ITEMS; i++) {
         places[i] = seen[places[i] >> 16] + (places[i] & 0xffff);
         shared->stage.keys[places[i]] = own_keys[i];
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    // Unrolled whole, or with the values loaded sooner, these leave registers for only one group.
+    __local uchar *digits = (__local uchar *)shared->seen; // which is free by now
+#pragma unroll 8
+    for (uint at = item; at < TILE + item; at += GROUP) {
+        Key key = shared->stage.keys[at];
+        uint digit = digit_of(key, shift, flip);
+        if (HAS_CARGO)
+            digits[at] = digit;
+        if (!GIVES_POSITIONS && (is_full || at < count))
+            keys_out[shared->bases[digit] + at] = key;
+    }
+#if HAS_CARGO
     Cargo own_values[ITEMS];
     UNROLLED (uint i = 0; i < ITEMS * HAS_CARGO; i++)
         if (is_full || own + i * TEAM < count)
             own_values[i] = NUMBERS_KEYS ? (Cargo)(first + own + i * TEAM) : values[i * TEAM];
     barrier(CLK_LOCAL_MEM_FENCE);
-
-    keys_out += item, values_out += item;
-    UNROLLED (uint i = 0; i < ITEMS; i++) {
-        Key key = shared->stage.keys[i * GROUP + item];
-        uint digit = digit_of(key, shift, flip);
-        places[i] |= digit << 16;
-        if (!GIVES_POSITIONS && (is_full || i * GROUP + item < count))
-            (keys_out + shared->bases[digit])[i * GROUP] = key;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-#if HAS_CARGO
     UNROLLED (uint i = 0; i < ITEMS; i++)
-        shared->stage.values[places[i] & 0xffff] = own_values[i];
+        shared->stage.values[places[i]] = own_values[i];
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLLED (uint i = 0; i < ITEMS; i++)
-        if (is_full || i * GROUP + item < count)
-            (values_out + shared->bases[places[i] >> 16])[i * GROUP] = shared->stage.values[i * GROUP + item];
-    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 8
+    for (uint at = item; at < TILE + item; at += GROUP)
+        if (is_full || at < count)
+            values_out[shared->bases[digits[at]] + at] = shared->stage.values[at];
 #endif
-    return moved;
 }
 
-#define MOVE_ARGUMENTS keys_out, values_out, keys, values, offsets, size, chunk, shift, flip
+#define MOVE_ARGUMENTS keys_out, values_out, keys, values, offsets, size, tiles, shift, flip
 
 GROUP_KERNEL move_keys(MOVE_PARAMETERS) {
     __local Shared shared;
-    ulong next = offsets[counter_of(item_id())];
-    long first = get_group_id(0) * chunk, stop = lesser(first + chunk, size);
-    for (; first + TILE <= stop; first += TILE)
-        next += move_tile(&shared, first, TILE, next, MOVE_ARGUMENTS);
-    if (first < stop)
-        move_tile(&shared, first, stop - first, next, MOVE_ARGUMENTS);
+    long tile = get_group_id(0), first = tile * TILE;
+    Offset next = offsets[counter_of(item_id(), tile, tiles)];
+    if (first + TILE <= size)
+        move_tile(&shared, first, TILE, next, MOVE_ARGUMENTS);
+    else
+        move_tile(&shared, first, size - first, next, MOVE_ARGUMENTS);
 }

@@ -12,9 +12,11 @@ from hetero._algorithms.common.programs import build
 from hetero._algorithms.scan import scan
 
 _DIGITS = 256
-_SERIAL_STEP, _SERIAL_CHUNKS = 1 << 16, 256
-_PARALLEL_CHUNKS = 4096
-_ITEMS, _STAGE_BYTES_FOR_EACH_ITEM = 16, 64
+_SERIAL_STEP, _SERIAL_TILES = 1 << 16, 256
+_COUNTED = 8  # the tiles that a group counts
+_ITEMS = 32  # no more, since parallel.cl keeps a byte for each in the room of its counts
+_NARROW_OFFSETS = 1 << 32
+_STAGE_BYTES_FOR_EACH_ITEM, _OTHER_BYTES_FOR_EACH_ITEM = 128, 48
 _SERIAL_GATHER_SHARE = 1 << 14
 
 
@@ -32,26 +34,28 @@ class Passes:
         root, policy = policy_for(queue.device)
         policy = policy.for_teams()
         widest = max(key.itemsize, 1 if cargo is None else cargo.itemsize)
-        items = policy.length(min(_ITEMS, _STAGE_BYTES_FOR_EACH_ITEM // widest))
+        room = root.local_memory_bytes // policy.group - _OTHER_BYTES_FOR_EACH_ITEM
+        items = policy.length(min(_ITEMS, min(_STAGE_BYTES_FOR_EACH_ITEM, room) // widest))
         if policy.is_serial:
-            chunk = policy.chunk(size, policy.length(_SERIAL_STEP), _SERIAL_CHUNKS)
+            tile, counted = policy.chunk(size, policy.length(_SERIAL_STEP), _SERIAL_TILES), 1
         else:
-            chunk = policy.chunk(size, policy.group * items, _PARALLEL_CHUNKS)
-        chunks = -(-size // chunk)
-        self._queue, self._range, self._items = queue, (size, chunk), chunks * policy.group
-        self._kernels = partial(_kernels, root, policy, key, cargo, items)
+            tile, counted = policy.group * items, _COUNTED
+        moving, counting = -(-size // tile), -(-size // (tile * counted))
+        self._queue, self._range = queue, (size, counting * counted)
+        self._counters, self._movers = counting * policy.group, moving * policy.group
+        offset = unsigned(4 if size < _NARROW_OFFSETS else 8)
+        self._kernels = partial(_kernels, root, policy, key, cargo, offset, items)
         self._flip = descending * (256**key.itemsize - 1)
-        self._counts = queue.empty(_DIGITS * chunks, np.uint32)
-        self._offsets = queue.empty(_DIGITS * chunks, np.uint64)
+        self._offsets = queue.empty(_DIGITS * counting * counted, offset)
 
     def run(self, byte: int, source: Pair, target: Pair) -> None:
         """Sorts by one byte."""
-        queue, rest = self._queue, (*self._range, 8 * byte, self._flip)
+        queue, offsets, rest = self._queue, self._offsets, (*self._range, 8 * byte, self._flip)
         numbers_keys = source[1] is None and target[1] is not None
         count_digits, move_keys = self._kernels(numbers_keys, target[0] is None)
-        queue.launch(count_digits, self._counts, source[0], *rest, size=self._items)
-        scan(queue, self._counts, exclusive=True, out=self._offsets)
-        queue.launch(move_keys, *target, *source, self._offsets, *rest, size=self._items)
+        queue.launch(count_digits, offsets, source[0], *rest, size=self._counters)
+        scan(queue, offsets, exclusive=True, out=offsets)
+        queue.launch(move_keys, *target, *source, offsets, *rest, size=self._movers)
 
 
 @cache
@@ -60,6 +64,7 @@ def _kernels(
     policy: Policy,
     key: np.dtype,
     cargo: np.dtype | None,
+    offset: np.dtype,
     items: int,
     numbers_keys: bool,
     gives_positions: bool,
@@ -69,6 +74,8 @@ def _kernels(
         **policy.macros(),
         **COUNTER.macros(),
         "ITEMS": items,
+        "COUNTED": _COUNTED,
+        "OFFSET": c_type(offset).stored,
         "KEY": c_type(bits).stored,
         "KEYS_ARE_BOOLS": key.kind == "b",
         "KEYS_ARE_SIGNED": key.kind == "i",
