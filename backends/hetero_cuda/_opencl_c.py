@@ -15,6 +15,8 @@ ASPECTS = frozenset(
 """Those of the language."""
 MACROS = opencl_c_macros(ASPECTS)
 
+_CHECKED_REGISTERS = 48
+"""Few enough for the largest group. Left alone, the code that reports a fault would take more."""
 _ON_PAIRS = ("add", "subtract", "multiply", "fma", "negate", "fabs", "fmin", "fmax")
 _ON_HALVES = (
     *(*_ON_PAIRS, "divide", "sqrt", "rsqrt", "exp", "exp2", "exp10", "log", "log2", "log10"),
@@ -107,8 +109,8 @@ def _write_entry(entry: CppEntry) -> str:
     bounds = ""
     if signature.required_group and prod(signature.required_group) <= MAX_THREADS[0]:
         bounds = f"__launch_bounds__({prod(signature.required_group)}) "
-    elif entry.is_checked:  # so that any group which runs unchecked has the registers
-        bounds = f"__launch_bounds__({MAX_THREADS[0]}) "
+    elif entry.is_checked:
+        bounds = f"__maxnreg__({_CHECKED_REGISTERS}) "
     guard = "" if signature.uses_group else "    if (item.is_padding()) return;\n"
     return (
         f'extern "C" __global__ void {bounds}{entry.symbol}({parameters}) {{\n'

@@ -16,6 +16,9 @@ With `KernelInfo.wants_pointers`, a third argument lists a `Pointer` for each th
 
 DLPACK_CUDA = 2
 
+KEPT_ALIGNMENT = 256
+"""A guarded copy keeps its address modulo this, which is all that a kernel may rely on."""
+
 CHANNEL_TYPES = {
     ("int8", True): 0x10D0,
     ("int16", True): 0x10D1,

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from hetero._contract.records import KEPT_ALIGNMENT
 from hetero._opencl_c import internals
 from hetero._opencl_c.description import Describer
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Types, decayed, holds_a_pointer
 
-_KEPT_ALIGNMENT = 256
 _COMPARING = ("-", "<", "<=", ">", ">=", "==", "!=")
 
 
@@ -68,8 +68,8 @@ def _keeps_only_alignment(operation: Node) -> bool:
     if not isinstance(operand, int) or operand <= 0:
         return False
     if operation.operator == "&":
-        return operand < _KEPT_ALIGNMENT
-    return _KEPT_ALIGNMENT % operand == 0
+        return operand < KEPT_ALIGNMENT
+    return KEPT_ALIGNMENT % operand == 0
 
 
 def _keeps_one(types: Types, expression: Node) -> bool:

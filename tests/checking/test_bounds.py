@@ -31,6 +31,10 @@ BAD = {
     "before the start": ("a[15 - n] = 7;  // here", "wrote a[-1], and a has 16"),
     "wild": ("a[(long)n << 40] = 7;  // here", f"wrote a[{16 << 40}]"),
     "a read": ("a[0] = b[n + 3];  // here", "read b[19], and b has 16 elements"),
+    "a sum": (
+        "int s = 0;\nfor (int i = 0; i <= n; i++) s += b[i];  // here\na[0] = s;",
+        "read b[16]",
+    ),
     "an update": ("a[n] += 1;  // here", "read a[16]"),
     "swapped": ("n[a] = 7;  // here", WROTE_A),
     "arithmetic": ("global int *p = a + 40;\np -= 25, p++;\n*p = 7;  // here", WROTE_A),
@@ -96,6 +100,13 @@ RIGHT = {
     "a pointer in constant data": "a[0] = SECOND[2] + SECOND[1];",
     "an unaligned vload": "vstore4((int4)7, 0, a + 1);\na[0] = vload3(0, a + 1).z;",
     "a prefetch": "prefetch(b + 100, 1000);\na[0] = 7;",
+    # A loop that only reads is run again if it is long, or if a pointer's extent is not known.
+    "a long sum": "int2 s = 7 - 70000;\nint i = 0;\nfor (; i < 70000; i++) s.x += 1 + b[i % n];\n"
+    "a[0] = s.x + i - 70000;",
+    "a sum in a struct": "Item s = {7 - 70000};\n"
+    "for (int i = 0; i < 70000; i++) s.tag += 1 + b[i % n];\na[0] = s.tag;",
+    "a sum through a number": "global int *p = (global int *)(ulong)b;\nn = 0;\n"
+    "for (int i = 0; i < 7; i++) n += 1 + *p++;\na[0] = p - b == 7 ? n : 0;",
     "many pointers": "int own[40];\nint *all[40];\nfor (int i = 0; i < 40; i++) all[i] = own + i;\n"
     "*all[39] = 7;\na[0] = own[39];",
 }
@@ -149,6 +160,14 @@ def test_a_target_needs_to_supply_nothing(queue, device, monkeypatch, tmp_path):
     for title, (_, expected) in BAD.items():
         text = report(queue, plain.kernel(KERNELS.names[title]), *arguments_in(memory), size=1)
         assert KERNELS.quoted(title) in text and expected in text
+    for title in ENDLESS:
+        assert "read b[" in report(
+            queue, plain.kernel(KERNELS.names[title]), *arguments_in(memory), size=1
+        )
+    for title in RIGHT:
+        queue.launch(plain.kernel(KERNELS.names[title]), *arguments_in(memory), size=1)
+        assert memory.numpy()[16] == 7, title
+        queue.fill(memory, 0)
     queue.launch(plain.kernel(KERNELS.names["to the very end"]), *arguments_in(memory), size=64)
     assert memory.numpy().sum() == 16 * 7
 

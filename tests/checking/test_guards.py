@@ -61,12 +61,13 @@ def test_a_write_through_const_or_read_only(queue, kernel):
 
 
 def test_a_pointer_in_a_struct(queue, device, kernel):
-    if not device.platform.name.startswith(("Intel", "NVIDIA CUDA")):
+    is_intels = device.platform.name.startswith("Intel") and "real_addresses" in device.aspects
+    if device.backend != "cuda" and not is_intels:
         pytest.skip("the driver is not known to take a pointer in a struct")
     if device.backend != "cuda":
         kernel = hetero.Program(SOURCE, options=["-cl-std=CL2.0"]).kernel
     text = report(queue, kernel("in_struct"), (8, queue.zeros(8, "i4")), size=1)
-    assert "at byte 32 of view.data, and view.data has 32 bytes" in text
+    assert "view.data[8], and view.data has 8 elements" in text
 
 
 def test_arguments_that_overlap_still_do(queue, kernel):

@@ -139,7 +139,12 @@ class FunctionScope(ExpressionScope):
         start, test, step, body = internals.for_parts(node)
         lines = self.statement(start) if start else []
         clauses = f"{self._loop_test(node, test)}; {self.value(step).text if step else ''}"
-        return braced("", [*lines, *self._braced(f"{hint} for (; {clauses})".lstrip(), body)])
+        loop = self._braced(f"for (; {clauses})", body)
+        return braced("", [*lines, *self._with_hint(node, hint, loop)])
+
+    def _with_hint(self, loop: Node, hint: str, lines: list[str]) -> list[str]:
+        """`lines` are a `for` loop, without its start."""
+        return hinted(hint, lines)
 
     def _loop_test(self, loop: Node, test: Node | None) -> str:
         return self.test(test) if test else ""
@@ -193,3 +198,7 @@ def _loop_hint(never: str, count: str, attribute_count: str) -> str:
 
 def braced(opening: str, lines: list[str]) -> list[str]:
     return [f"{opening} {{".lstrip(), *(f"    {line}" for line in lines), "}"]
+
+
+def hinted(hint: str, loop: list[str]) -> list[str]:
+    return [f"{hint} {loop[0]}".lstrip(), *loop[1:]]

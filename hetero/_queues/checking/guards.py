@@ -12,7 +12,7 @@ import numpy as np
 
 from hetero._base.errors import KernelError, OutOfMemoryError
 from hetero._base.warning import warn
-from hetero._contract.records import Pointer
+from hetero._contract.records import KEPT_ALIGNMENT, Pointer
 from hetero._launch.checks import Named
 from hetero._memory.allocation import Region, allocation_of
 from hetero._memory.array import Array
@@ -25,7 +25,6 @@ from hetero._queues.spare import home_queue
 
 _PATTERN = 0xA5
 _LEAST_GUARD_BYTES, _MOST_GUARD_BYTES = 64 << 10, 1 << 20
-_ALIGNMENT = 256  # a copy keeps its address modulo this, which is all that a kernel may rely on
 _SHARE, _GROUP = 64, 32
 _FINDING = np.dtype([("nearest", "u4"), ("count", "u4")])
 
@@ -66,7 +65,7 @@ def launch_between_guards(errand: Errand, scratch: Scratch) -> Verdict | None:
     clusters = clusters_of(errand)
     try:
         rooms = [
-            scratch.take(errand, index, each.nbytes + 2 * _guard_bytes(each) + _ALIGNMENT)
+            scratch.take(errand, index, each.nbytes + 2 * _guard_bytes(each) + KEPT_ALIGNMENT)
             for index, each in enumerate(clusters)
         ]
     except OutOfMemoryError:
@@ -95,13 +94,13 @@ def launch_between_guards(errand: Errand, scratch: Scratch) -> Verdict | None:
 
 def _guard_bytes(cluster: Cluster) -> int:
     nbytes = min(max(cluster.nbytes, _LEAST_GUARD_BYTES), _MOST_GUARD_BYTES)
-    return nbytes - nbytes % _ALIGNMENT
+    return nbytes - nbytes % KEPT_ALIGNMENT
 
 
 def _copy_in(errand: Errand, cluster: Cluster, room: Array) -> int:
     """Gives the kernel the copy, and returns how far that is from the original."""
     guard = _guard_bytes(cluster)
-    start = room.ptr + guard + (cluster.start - room.ptr) % _ALIGNMENT
+    start = room.ptr + guard + (cluster.start - room.ptr) % KEPT_ALIGNMENT
     shift, base = start - cluster.start, allocation_of(room).slab.address
     errand.command.is_ordered = True  # a graph may bring the scratch to another queue
     errand.command.touch(room, True)

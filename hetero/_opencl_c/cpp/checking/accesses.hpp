@@ -151,6 +151,22 @@ template <uint How, class T> HETERO_FUNCTION T load(worker &item, pointer<T> fro
     else return *from.address();
 }
 
+// It stands for the work-item in a loop that can be run again. See trials.py.
+struct trial {
+    bool is_in_doubt = false;
+    uint turns = 0;
+
+    HETERO_METHOD bool goes_on() { return !(is_in_doubt |= ++turns == worker::turns_in_a_lap); }
+};
+
+template <uint How, class T> HETERO_FUNCTION T load(trial &item, pointer<T> from, uint) {
+    const bool is_plain = !(How & (is_volatile | is_packed | holds_pointers)) && from.of.flags & is_known;
+    // Apart from the offset, the start's alignment is tested once for the whole loop.
+    item.is_in_doubt |= !is_plain | (ulong(from.of.start) % alignof(T) != 0) | (ulong(from.offset) % alignof(T) != 0);
+    item.is_in_doubt |= !holds(0, from.of.size, from.offset, sizeof(T));
+    return item.is_in_doubt ? T{} : *from.address();
+}
+
 template <uint How, class T> HETERO_FUNCTION T store(worker &item, pointer<T> to, T value, uint site) {
     const access_to<How | writes, T> guard(item, to, site);
     if (!guard) return value;

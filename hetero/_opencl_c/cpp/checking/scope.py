@@ -7,7 +7,7 @@ from typing import ClassVar
 from hetero._opencl_c import internals
 from hetero._opencl_c.cpp import initializers, operators, ordering
 from hetero._opencl_c.cpp.active_lanes import LaneScope
-from hetero._opencl_c.cpp.checking import calls, cells
+from hetero._opencl_c.cpp.checking import calls, cells, trials
 from hetero._opencl_c.cpp.checking.output import CheckedOutput
 from hetero._opencl_c.cpp.functions import FunctionScope
 from hetero._opencl_c.cpp.output import Value
@@ -121,6 +121,16 @@ class CheckedScope(FunctionScope):
             self.changing |= ordering.changing_nodes(self, list(start.walk()))
             return [f"{name} = {self.value(start).text};"]
 
+    def _with_hint(self, loop: Node, hint: str, lines: list[str]) -> list[str]:
+        nodes = [node for part in internals.for_parts(loop)[1:] if part for node in part.walk()]
+        changed = [_first_named(node.children[0]) for node in nodes if _is_change(node)]
+        by_name = [each for each in changed if each and not self.is_in_memory(each)]
+        if self.output.sees_races or by_name != changed or not trials.can_be_tried(nodes, lines):
+            return super()._with_hint(loop, hint, lines)
+        own = {node.identity for node in nodes if node.kind == Kind.VARIABLE}
+        outer = {self.name_of(each) for each in by_name if each.identity not in own}
+        return trials.tried_first(lines, hint, outer)
+
     def _loop_test(self, loop: Node, test: Node | None) -> str:
         text = super()._loop_test(loop, test)
         if loop.kind == Kind.FOR and self._ends_soon(loop):
@@ -149,13 +159,19 @@ class CheckedLaneScope(LaneScope, CheckedScope):
     pass
 
 
-def _changed_variable(node: Node) -> int | None:
-    """The identity of the variable that an expression assigns to, or steps."""
+def _is_change(node: Node) -> bool:
     is_operation = node.kind in (Kind.UNARY, Kind.BINARY)
     is_change = is_operation and node.operator.removeprefix("post") in ("=", "++", "--")
-    return (
-        _variable(node.children[0]) if is_change or node.kind == Kind.COMPOUND_ASSIGNMENT else None
-    )
+    return is_change or node.kind == Kind.COMPOUND_ASSIGNMENT
+
+
+def _changed_variable(node: Node) -> int | None:
+    """The identity of the variable that an expression assigns to, or steps."""
+    return _variable(node.children[0]) if _is_change(node) else None
+
+
+def _first_named(place: Node) -> Node | None:
+    return next((each.target for each in place.walk() if each.kind == Kind.NAME), None)
 
 
 def _variable(node: Node) -> int | None:
