@@ -92,12 +92,14 @@ def bindings() -> ModuleType:
 
 
 def error_for(status: int, function: str) -> HeteroError:
-    known, name = bindings().cuGetErrorName(status)
-    if known != 0:
+    try:
+        result = bindings().CUresult(status)  # cuda-bindings 12 takes no plain number
+    except ValueError:
         return BackendError(f"{function} failed with CUDA error {status}")
-    meaning = bindings().cuGetErrorString(status)[1].decode()
-    kind = _ERRORS.get(name.decode().removeprefix("CUDA_ERROR_"), BackendError)
-    return kind(f"{meaning} ({name.decode()} from {function})")
+    name = result.name
+    meaning = (bindings().cuGetErrorString(result)[1] or b"an error").decode()
+    kind = _ERRORS.get(name.removeprefix("CUDA_ERROR_"), BackendError)
+    return kind(f"{meaning} ({name} from {function})")
 
 
 def call(function: str, *args: object) -> Any:

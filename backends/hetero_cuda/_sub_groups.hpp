@@ -21,6 +21,17 @@ HETERO_SHUFFLE(hetero_shuffle_xor, __shfl_xor_sync)
 HETERO_SHUFFLE(hetero_shuffle_up, __shfl_up_sync)
 HETERO_SHUFFLE(hetero_shuffle_down, __shfl_down_sync)
 
+// The instruction itself says whether there is such a lane, which spares a scan its comparisons.
+#define HETERO_HAS_SCAN_STEP
+template <class Join> HETERO_FUNCTION unsigned hetero_scan_step(unsigned own, unsigned distance, Join join) {
+    unsigned below, has_one;
+    asm volatile("{ .reg .pred p; shfl.sync.up.b32 %0|p, %2, %3, 0, -1; selp.u32 %1, 1, 0, p; }"
+                 : "=r"(below), "=r"(has_one) : "r"(own), "r"(distance));
+    unsigned joined = join(below);
+    asm("" : "+r"(joined));  // or NVRTC picks what to add, where one predicated addition would do
+    return has_one ? joined : own;
+}
+
 #if __CUDA_ARCH__ >= 800
 #define HETERO_REDUCE(name) \
     template <class T, class Combine> \

@@ -35,6 +35,19 @@ HETERO_FUNCTION T shuffled(hetero_item &item, uint lanes, T x, uint operand) {
     }
 }
 
+// Joins to a lane's total that of the lane so far below, if there is one.
+template <class T, class Combine>
+HETERO_FUNCTION T scan_step(hetero_item &item, T total, uint distance, Combine combine) {
+#ifdef HETERO_HAS_SCAN_STEP
+    if constexpr (sizeof(T) == 4) {
+        const auto join = [&](uint below) { return as<uint>(T(combine(as<T>(below), total))); };
+        return as<T>(hetero_scan_step(as<uint>(total), distance, join));
+    }
+#endif
+    const T below = shuffled<upwards>(item, all_lanes, total, distance);
+    return hetero_lane(item) >= distance ? T(combine(below, total)) : total;
+}
+
 enum fold { reduce, scan_inclusive, scan_exclusive };
 
 template <fold Shape, class T, class Combine>
@@ -46,10 +59,8 @@ HETERO_FUNCTION T sub_group_fold(hetero_item &item, T x, T identity, Combine com
         HETERO_UNROLL(unroll) for (uint step = lane_count / 2; step; step /= 2)
             total = combine(total, shuffled<by_xor>(item, all_lanes, total, step));
     } else {
-        HETERO_UNROLL(unroll) for (uint step = 1; step < lane_count; step *= 2) {
-            T below = shuffled<upwards>(item, all_lanes, total, step);
-            if (lane >= step) total = combine(below, total);
-        }
+        HETERO_UNROLL(unroll) for (uint step = 1; step < lane_count; step *= 2)
+            total = scan_step(item, total, step, combine);
         if constexpr (Shape == scan_exclusive) {
             T below = shuffled<upwards>(item, all_lanes, total, 1);
             total = lane ? below : identity;

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hetero
-from hetero_cuda import CudaBackend
+from hetero_cuda import CudaBackend, _toolkit
 
 pytestmark = pytest.mark.gpu
 
@@ -39,7 +39,7 @@ def test_the_current_context_is_left_as_found(gpu, driver, callers):
     def work():
         context = driver.CUcontext(0)
         if callers == "own":
-            _, context = driver.cuCtxCreate(None, 0, 0)
+            _, context = driver.cuCtxCreate(*[None] * (_toolkit.nvrtc_version()[0] > 12), 0, 0)
         elif callers == "primary":
             _, context = driver.cuDevicePrimaryCtxRetain(0)
             driver.cuCtxSetCurrent(context)

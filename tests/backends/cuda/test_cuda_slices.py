@@ -99,7 +99,10 @@ def test_a_graph_of_several_queues_keeps_each_command_on_its_slice(gpu):
     for _ in range(2):
         graph.replay()
         used = [set(np.flatnonzero(row).tolist()) for row in seen.numpy()]
-        assert used == [sms_used(device) for device in devices]
+        expected = [sms_used(device) for device in devices]
+        # The root's blocks need not reach the SMs that the slices keep busy meanwhile.
+        assert used.pop(2) >= expected.pop(2).difference(*expected)
+        assert used == expected
 
 
 def test_commands_of_a_graph_that_do_not_conflict_overlap(gpu):
