@@ -17,6 +17,7 @@ from hetero.backend import (
     Rewrites,
     Rewritten,
     RewrittenKernel,
+    Signature,
     Source,
     describe_opencl_c,
     rewrite_opencl_c,
@@ -44,9 +45,15 @@ class Compiled:
     macros: Mapping[str, str]
     rewritten: Rewritten
     binary: bytes = b""
+    asks_for_names: bool = True
+    """NVIDIA's driver cannot keep the names of parameters if some kernel has none."""
 
     def pack(self) -> bytes:
-        facts = {"macros": dict(self.macros), **asdict(self.rewritten)}
+        facts = {
+            "macros": dict(self.macros),
+            "names": self.asks_for_names,
+            **asdict(self.rewritten),
+        }
         return json.dumps(facts).encode() + b"\n" + self.binary
 
     @staticmethod
@@ -54,7 +61,8 @@ class Compiled:
         header, _, binary = packed.partition(b"\n")
         facts = json.loads(header)
         kernels = {name: RewrittenKernel(**each) for name, each in facts.pop("kernels").items()}
-        return Compiled(facts.pop("macros"), Rewritten(kernels=kernels, **facts), binary)
+        macros, asks_for_names = facts.pop("macros"), facts.pop("names")
+        return Compiled(macros, Rewritten(kernels=kernels, **facts), binary, asks_for_names)
 
 
 def prepare(
@@ -77,17 +85,18 @@ def prepare(
     prelude = _pocl.constant_axes() if device.is_pocl_7 else ""
     if device.is_oclgrind:
         prelude = _NO_RESTRICT
-    if device.is_pocl_cpu and "image" in rewritten.text and _takes_images(source, macros):
+    may_take_images = device.is_pocl_cpu and "image" in rewritten.text
+    if may_take_images and any(map(_images.takes_images, _signatures(source, macros))):
         prelude = _pocl_images.prelude() + prelude
-    return Compiled(macros, replace(rewritten, text=prelude + rewritten.text))
+    asks = not device.is_nvidia or all(each.parameters for each in _signatures(source, macros))
+    return Compiled(macros, replace(rewritten, text=prelude + rewritten.text), asks_for_names=asks)
 
 
-def _takes_images(source: Source, macros: Mapping[str, str]) -> bool:
+def _signatures(source: Source, macros: Mapping[str, str]) -> list[Signature]:
     try:
-        kernels = describe_opencl_c(source, macros).kernels
+        return list(describe_opencl_c(source, macros).kernels.values())
     except BuildError:  # which the driver will report
-        return False
-    return any(map(_images.takes_images, kernels.values()))
+        return []
 
 
 def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
@@ -100,17 +109,22 @@ def build(device: Device, source: Source, compiled: Compiled, prelude: str = "")
     if device.is_pocl_7:
         # Rather than keep a value across a barrier, it would load it again, though it has changed.
         os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
+    mistake = compiled.rewritten.mistake
+    if device.is_nvidia and "-Werror" in source.options and ": error: " in mistake:
+        raise BuildError(f"{source.name} did not compile", mistake)  # it ignores that option
     if compiled.binary and not prelude:
         program = cl.Program(device.context, [device.built_for], [compiled.binary])
     else:
         program = _api.program_of(device.context, text)
-    if status := _api.build(program, device.built_for, _options(source, compiled.rewritten)):
+    if status := _api.build(program, device.built_for, _options(source, compiled)):
         log = program.get_build_info(device.built_for, cl.program_build_info.LOG).strip()
         message = f"{source.name} did not build for {device.native.name.strip()}"
         if status != cl.status_code.BUILD_PROGRAM_FAILURE:
             message += f": {_api.status_name(status)} (options: {list(source.options)})"
         elif not (device.platform.has_svm or compiled.rewritten.has_mistake) and _branches(source):
             message += f" ({UNSEEN_BRANCHES})"
+        if "ptxas" in log:  # NVIDIA's assembler names no line of ours
+            log = f"{mistake}\n{log}".strip()
         raise BuildError(message, _with_users_lines(log, text, device.is_oclgrind))
     return program
 
@@ -122,7 +136,7 @@ def _branches(source: Source) -> bool:
 
 def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:
     """Whether another process can compile the kernels. Recursion that LLVM leaves crashes PoCL."""
-    arguments = [device.native.platform.version, _options(source, compiled.rewritten).decode()]
+    arguments = [device.native.platform.version, _options(source, compiled).decode()]
     with tempfile.TemporaryDirectory() as cache:  # which a crash may leave damaged
         trial = subprocess.run(
             [sys.executable, "-P", "-c", _TRIAL, *arguments],
@@ -134,16 +148,16 @@ def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:
     return trial.returncode == 0
 
 
-def _options(source: Source, rewritten: Rewritten) -> bytes:
+def _options(source: Source, compiled: Compiled) -> bytes:
     # Drivers split their options at spaces, so one that holds a space would become several.
     for option in source.options:
         if not re.fullmatch(r"-[\w=.,+/:-]+", option):
             raise BuildError(f"{option!r} is not an OpenCL build option")
-    options = ["-cl-kernel-arg-info", *source.options]
+    options = [*["-cl-kernel-arg-info"] * compiled.asks_for_names, *source.options]
     if not any(option.startswith("-cl-std=") for option in options):
         options.insert(0, "-cl-std=CL1.2")
     # Warnings come from the front end. A driver would print them, with some about what we add.
-    if not (rewritten.has_mistake and "-Werror" in options):
+    if not (compiled.rewritten.has_mistake and "-Werror" in options):
         options = [*(option for option in options if option not in ("-w", "-Werror")), "-w"]
     return " ".join(options).encode()
 

@@ -17,6 +17,11 @@ _FEATURES_OF_2_0 = [
         *("atomic_order_seq_cst", "atomic_scope_device", "work_group_collective_functions"),
     )
 ]
+_NVIDIA_COMPILES = (
+    *("fp16", "generic_address_space", "work_group_collectives", "c11_atomics"),
+    "global_variables",
+)
+"""What programs use on that driver, although it reports none of them."""
 
 
 def find_platforms() -> list[PlatformInfo | BackendUnavailableError]:
@@ -130,6 +135,8 @@ def _macros(device: Device) -> dict[str, str]:
         names += _FEATURES_OF_2_0
     if native.image_support:
         names.append("__IMAGE_SUPPORT__")
+    if device.is_nvidia:
+        names += [f"__hetero_compiles_{aspect}" for aspect in _NVIDIA_COMPILES]
     macros = dict.fromkeys(filter(str.isidentifier, names), "1")
     if not device.is_nvidia:  # which gives the version of the language, as the front end does
         macros["__OPENCL_VERSION__"] = f"{major}{minor}0"

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable
 from functools import cache, partial
+from math import prod
 from weakref import WeakValueDictionary
 
 import pyopencl as cl
@@ -105,8 +106,24 @@ class Image:
             return
         with _api.translated():
             buffer, offset = self._memory.buffer_at(device, address)
+            if device.is_nvidia and self._layout.type_name == "image1d_array_t":
+                self._copy_by_way_of_host(queue, origin, size, buffer, offset, writes)
+                return
             dst, src = (image, buffer) if writes else (buffer, image)
             cl.enqueue_copy(queue.native, dst, src, offset=offset, origin=origin, region=size)
+
+    def _copy_by_way_of_host(
+        self, queue: Queue, origin: Triple, size: Triple, buffer: cl.Buffer, at: int, writes: bool
+    ) -> None:
+        """NVIDIA's driver copies only the first layer to or from a buffer. This waits."""
+        texels = bytearray(self._layout.nbytes // prod(self._layout.size) * prod(size))
+        image, copy = self.native_on(queue.device), partial(cl.enqueue_copy, queue.native)
+        if writes:
+            copy(texels, buffer, src_offset=at)
+            copy(image, texels, origin=origin, region=size)
+        else:
+            copy(texels, image, origin=origin, region=size)
+            copy(buffer, texels, dst_offset=at)
 
     def destroy(self) -> None:
         self._natives.clear()

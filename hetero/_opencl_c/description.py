@@ -40,8 +40,8 @@ class Describer:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.types = Types()
-        self._needs = Needs(unit, self.types)
-        self.errors = body_errors(unit, self._needs.explain)
+        self.needs = Needs(unit, self.types)
+        self.errors = body_errors(unit, self.needs.explain)
         self._usage: dict[int, Usage] = {}
 
     @cached_property
@@ -102,7 +102,7 @@ class Describer:
     def refusal_of(self, declaration: Node) -> str | None:
         """Why no device like this one can have a function or a program-scope variable."""
         if declaration.kind == Kind.VARIABLE:
-            return self._needs.of_node(declaration)
+            return self.needs.of_node(declaration)
         if declaration.identity not in self.unit.functions:
             return None
         found = (self._own_usage(identity).refusal for identity in self.reachable(declaration))
@@ -139,7 +139,7 @@ class Describer:
         usage = self._usage[identity] = Usage(uses_group=identity in self.errors)
         usage.uses_global_variables = identity in self.errors and self._has_variables
         function = self.unit.functions[identity]
-        usage.refusal = self._needs.of_function(function, self.errors.get(identity, ()))
+        usage.refusal = self.needs.of_function(function, self.errors.get(identity, ()))
         for node in function.walk():
             if node.kind == Kind.CALL:
                 self._note_call(node.target, usage)

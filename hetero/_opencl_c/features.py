@@ -87,6 +87,8 @@ FEATURES = {
     "global_variables": Feature(("__opencl_c_program_scope_global_variables",)),
 }
 
+UNANNOUNCED = "__hetero_compiles_"
+"""With an aspect after it, the macro of a driver that compiles a feature unreported."""
 _LACKING = re.compile(r"needs the aspect (\w+) \(\w+\), which this device lacks")
 
 
@@ -103,6 +105,11 @@ def opencl_c_aspects(macros: Iterable[str]) -> frozenset[str]:
     return frozenset(
         aspect for aspect, feature in FEATURES.items() if not defined.isdisjoint(feature.signs)
     )
+
+
+def unannounced_aspects(macros: Iterable[str]) -> frozenset[str]:
+    defined = set(macros)
+    return frozenset(aspect for aspect in FEATURES if UNANNOUNCED + aspect in defined)
 
 
 def lacking(construct: str, aspect: str) -> str:

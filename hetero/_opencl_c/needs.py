@@ -6,7 +6,14 @@ from functools import cached_property
 
 from hetero._opencl_c import images, internals, libclang
 from hetero._opencl_c.diagnostics import Message
-from hetero._opencl_c.features import FEATURES, lacking, opencl_c_aspects
+from hetero._opencl_c.features import (
+    FEATURES,
+    lacked_aspect,
+    lacking,
+    opencl_c_aspects,
+    unannounced_aspects,
+)
+from hetero._opencl_c.libclang import Place
 from hetero._opencl_c.parse import Unit
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import SAMPLER, Type, Types
@@ -18,6 +25,7 @@ _PARTS = (Kind.PARENTHESES, Kind.MEMBER, Kind.SUBSCRIPT)
 _UNKNOWN_FUNCTION = re.compile(r"(?:identifier|function|call to) '(\w+)'")
 _ABOUT_HALF = re.compile(r"\bhalf\d*\b|cl_khr_fp16|'(HALF_\w+|M_\w+_H|(read|write)_imageh)'")
 _ABOUT_GENERIC = re.compile(r"'__private .*changes address space|'(__)?generic'")
+_NO_ENQUEUE = "enqueue_kernel is not supported"
 
 
 class Needs:
@@ -26,6 +34,7 @@ class Needs:
     def __init__(self, unit: Unit, types: Types) -> None:
         self._unit, self._types = unit, types
         self._lacked = FEATURES.keys() - opencl_c_aspects(unit.macros)
+        self._left_to_driver = unannounced_aspects(unit.macros)
         self._may_lack_half = "fp16" in self._lacked and unit.may_use("fp16")
         self._can_enqueue = unit.version >= 200 and "__opencl_c_device_enqueue" in unit.macros
 
@@ -47,8 +56,12 @@ class Needs:
             reason = lacking("arithmetic on half", "fp16")
         # hetero makes no queue on a device, so even a driver that has this would enqueue nothing.
         if self._can_enqueue and node.kind == Kind.CALL and node.name == "enqueue_kernel":
-            reason = "enqueue_kernel is not supported"
-        return reason and f"{node.place}: {reason}"
+            reason = _NO_ENQUEUE
+        return self._at(node.place, reason)
+
+    def _at(self, place: Place, reason: str | None) -> str | None:
+        is_refused = reason and lacked_aspect(reason) not in self._left_to_driver
+        return f"{place}: {reason}" if is_refused else None
 
     def _of_type(self, node: Node, kind: Type) -> str | None:
         if kind.innermost.name == "double" and "fp64" in self._lacked:
@@ -96,7 +109,12 @@ class Needs:
         is_call = self._may_lack_half and "call to" in error.text
         if not reason and is_call and any(map(self._is_half, function.walk())):
             reason = lacking(f"arithmetic on half ({error.text})", "fp16")
-        return reason and f"{error.place}: {reason}"
+        if reason and lacked_aspect(reason) == "fp16":  # no driver has its built-ins unannounced
+            return f"{error.place}: {reason}"
+        return self._at(error.place, reason)
+
+    def leaves_to_driver(self, error: Message) -> bool:
+        return lacked_aspect(self.explain(error) or "") in self._left_to_driver
 
     def explain(self, error: Message) -> str | None:
         """What the device lacks, if that is the cause of an error."""
@@ -106,6 +124,8 @@ class Needs:
         if is_optional and _ABOUT_GENERIC.search(error.text):
             return lacking("a generic pointer", "generic_address_space")
         called = _UNKNOWN_FUNCTION.search(error.text)
+        if called and called[1] == "enqueue_kernel" and self._unit.version >= 200:
+            return _NO_ENQUEUE
         for aspect, feature in FEATURES.items() if called else ():
             is_core = feature.signs[0].startswith("__opencl_c_")
             is_lacked = aspect in self._lacked and (self._unit.version >= 200 or not is_core)

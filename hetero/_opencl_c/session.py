@@ -13,7 +13,7 @@ from hetero._base.errors import BuildError
 from hetero._contract.source import MAX_SOURCE_BYTES, Source
 from hetero._opencl_c import depth
 from hetero._opencl_c.diagnostics import messages
-from hetero._opencl_c.features import FEATURES
+from hetero._opencl_c.features import FEATURES, UNANNOUNCED
 from hetero._opencl_c.headers import Headers
 from hetero._opencl_c.includes import preamble, unspliced
 from hetero._opencl_c.parse import Unit, may_use, version_of
@@ -88,6 +88,7 @@ def _relevant(macros: Mapping[str, str], source: Source, headers: Headers) -> di
         return dict(macros)
     used = {name for each in FEATURES if may_use(each, text) for name in FEATURES[each].macros}
     is_later = version_of(source) >= 200
+    used.update(UNANNOUNCED + each for each in FEATURES if is_later or may_use(each, text))
     return {
         name: value
         for name, value in macros.items()

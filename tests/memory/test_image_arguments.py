@@ -20,15 +20,17 @@ PROGRAM = hetero.Program("""
         *out = read_imageui(picture, how, (int2)(0));
     }
     kernel void paint(write_only image2d_t canvas) { write_imagei(canvas, (int2)(0), (int4)(1)); }
-    kernel void decided(image2d_t picture, sampler_t given, global float *out) {
-        sampler_t how = given;
-        *out = sizeof(int) == 4 ? read_imagef(picture, how, (int2)(0)).x
-                                : read_imageui(picture, how, (float2)(0)).x;
-    }
     kernel void either(image2d_t picture, global float *out) {
         if (get_image_channel_data_type(picture) == CLK_FLOAT)
             *out = read_imagef(picture, (int2)(0)).x;
         else *out = read_imagei(picture, (int2)(0)).x;
+    }
+""")
+COPYING = hetero.Program("""
+    kernel void decided(image2d_t picture, sampler_t given, global float *out) {
+        sampler_t how = given;
+        *out = sizeof(int) == 4 ? read_imagef(picture, how, (int2)(0)).x
+                                : read_imageui(picture, how, (float2)(0)).x;
     }
 """)
 
@@ -101,8 +103,6 @@ def test_an_argument_that_does_not_fit_is_refused(queue):
         ("counts", (image("u1"), hetero.Sampler(normalized_coords=True), None), "integer coord"),
         ("paint", (image("f2"),), "write_imagei.*write_imagef"),
         ("paint", (hetero.ReadOnly(image("i4")),), "write_only"),
-        ("decided", (image("u2"), plain, None), "calls read_imagef on it"),
-        ("decided", (image("f4"), hetero.Sampler(normalized_coords=True), None), "integer coord"),
         ("either", (image("u4"), None), "read_imagef and read_imagei"),
     ]:
         with pytest.raises(hetero.ArgumentError, match=words):
@@ -114,6 +114,15 @@ def test_a_kernel_may_choose_its_read_by_the_format(queue, dtype):
     out = queue.zeros(1, "f4")
     queue.launch(PROGRAM.kernel("either"), queue.to_image(np.full((1, 1), -3, dtype)), out, size=1)
     assert out.item() == -3
+
+
+def test_only_the_reads_that_can_run_count(queue):
+    if queue.device.backend == "opencl" and "NVIDIA" in queue.device.platform.name:
+        pytest.skip("the driver ends the process on a variable that copies a sampler")
+    for dtype, scaled, words in [("u2", False, "calls read_imagef"), ("f4", True, "integer coord")]:
+        image, sampler = queue.empty_image((2, 2), dtype), hetero.Sampler(normalized_coords=scaled)
+        with pytest.raises(hetero.ArgumentError, match=words):
+            queue.launch(COPYING.kernel("decided"), image, sampler, None, size=1)
 
 
 def test_a_copy_checks_an_image_as_it_does_an_array(queue):

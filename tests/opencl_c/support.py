@@ -34,6 +34,10 @@ def is_translated(device):
     return device.backend != "opencl"
 
 
+def is_nvidias_opencl(device):
+    return device.backend == "opencl" and "NVIDIA" in device.platform.name
+
+
 def needs(device, *aspects):
     for aspect in aspects:
         if aspect not in device.aspects:

@@ -16,6 +16,8 @@ from hetero.backend import (
     translate_opencl_c,
 )
 
+from .support import is_nvidias_opencl
+
 CL3 = ("-cl-std=CL3.0",)
 NEIGHBOUR = "\nkernel void neighbour(global int *out) { *out = 7; }"
 # Each with what precedes its kernel, and a body that stores 1.
@@ -31,10 +33,18 @@ USES = {
     "c11_atomics": ("", "atomic_fetch_add((global atomic_int *)out, 1);"),
     "global_variables": ("global int calls;", "*out = ++calls;"),
 }
+# NVIDIA's OpenCL compiles these, and reports none.
+UNANNOUNCED = {
+    **{name: use for name, use in USES.items() if not name.startswith(("fp", "sub_group"))},
+    "fp16": (USES["fp16"][0], "half x = *out; *out = x * x + 1;"),
+}
 
 
 def using(aspect):
-    before, body = USES[aspect]
+    return source_of(*USES[aspect])
+
+
+def source_of(before, body):
     return f'#line 40 "a file.cl"\n{before} kernel void k(global int *out) {{ {body} }}{NEIGHBOUR}'
 
 
@@ -47,7 +57,10 @@ def test_macros_and_aspects_agree():
 @pytest.mark.parametrize("aspect", USES)
 def test_a_kernel_runs_or_says_who_could_run_it(queue, aspect, capfd):
     mixed, out = hetero.Program(using(aspect), options=CL3), queue.zeros(1, "i4")
-    if aspect in queue.device.aspects:
+    is_unannounced = aspect in UNANNOUNCED and is_nvidias_opencl(queue.device)
+    if is_unannounced:
+        mixed = hetero.Program(source_of(*UNANNOUNCED[aspect]), options=CL3)
+    if aspect in queue.device.aspects or is_unannounced:
         queue.launch(mixed.kernel("k"), out, size=1)
         assert out.item() == 1
     else:
@@ -58,6 +71,15 @@ def test_a_kernel_runs_or_says_who_could_run_it(queue, aspect, capfd):
     queue.launch(mixed.kernel("neighbour"), out, size=1)
     assert out.item() == 7
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("aspect", UNANNOUNCED)
+def test_a_feature_that_a_driver_compiles_unannounced_is_left_to_it(aspect):
+    source = Source(source_of(*UNANNOUNCED[aspect]), options=CL3)
+    macros = {**OPENCL_C_MACROS, f"__hetero_compiles_{aspect}": "1"}
+    assert aspect in describe_opencl_c(source, OPENCL_C_MACROS).kernels["k"].refusal
+    assert describe_opencl_c(source, macros).kernels["k"].refusal is None
+    assert aspect not in opencl_c_aspects(macros)
 
 
 @pytest.mark.parametrize("aspect", USES)

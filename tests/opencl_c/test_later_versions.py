@@ -7,7 +7,7 @@ import pytest
 
 import hetero
 
-from .support import DTYPES, INTEGERS, is_translated, needs, program
+from .support import DTYPES, INTEGERS, is_nvidias_opencl, is_translated, needs, program
 
 CL3 = "-cl-std=CL3.0"
 
@@ -270,6 +270,6 @@ def test_a_global_variable_that_is_only_read_needs_no_aspect(queue):
     queue.launch(built.kernel("read"), out, size=1)
     assert out.item() == 23
     assert pickle.loads(pickle.dumps(built.kernel("apart"))).name == "apart"
-    if "global_variables" not in queue.device.aspects:
+    if "global_variables" not in queue.device.aspects and not is_nvidias_opencl(queue.device):
         with pytest.raises(hetero.HeteroError, match="global variable changed"):
             queue.launch(built.kernel("write"), out, size=1)

@@ -28,7 +28,7 @@ def excuse(describer: Describer, identity: int, errors: list[Message]) -> str:
     """Why a function in which clang found errors is refused alone. A mistake fails the build."""
     if refusal := describer.refusal_of(describer.unit.functions[identity]):
         return refusal
-    if _FOREIGN.search(errors[0].text):
+    if _FOREIGN.search(errors[0].text) or describer.needs.leaves_to_driver(errors[0]):
         is_later = describer.unit.version < 200 and _LATER.search(errors[0].text)
         advice = ", which needs the option -cl-std=CL2.0 or -cl-std=CL3.0" if is_later else ""
         return f"{errors[0].place}: {errors[0].text}{advice}"

@@ -36,35 +36,35 @@ def rewrite(source: Source, macros: Mapping[str, str], wanted: Rewrites) -> Rewr
         options = tuple(option for option in source.options if option != "-Werror")
         return examine(Source(text, source.name, options=options), macros, ask)
 
-    wanted, has_mistake, outcome = examine(source, macros, partial(_begin, wanted))
+    wanted, mistake, outcome = examine(source, macros, partial(_begin, wanted))
     if isinstance(outcome, str):
         outcome = reread(outcome, lambda unit: _Plan(unit, wanted).edited(is_final=False))
     if isinstance(outcome, Unfolding):
         unfolded = outcome.text(lambda probe: reread(probe, expansions))
         outcome = reread(unfolded, lambda unit: _Plan(unit, wanted).edited(is_final=True))
     assert isinstance(outcome, Rewritten)
-    return replace(outcome, has_mistake=has_mistake)
+    return replace(outcome, has_mistake=bool(mistake), mistake=mistake)
 
 
-def _begin(wanted: Rewrites, unit: Unit) -> tuple[Rewrites, bool, "Rewritten | Unfolding | str"]:
+def _begin(wanted: Rewrites, unit: Unit) -> tuple[Rewrites, str, "Rewritten | Unfolding | str"]:
     """Goes as far as it can with the parse that the signatures came from."""
-    if has_mistake := wanted != Rewrites() and _has_mistake(unit):
+    if mistake := _mistake_in(unit) if wanted != Rewrites() else "":
         wanted = replace(wanted, portable_only=False)
     plan, flat = _Plan(unit, wanted), flatten(unit)
     if not plan.has_edits:
-        return wanted, has_mistake, plan.finished(flat)
-    return wanted, has_mistake, plan.edited(is_final=False) if flat == unit.main_text else flat
+        return wanted, mistake, plan.finished(flat)
+    return wanted, mistake, plan.edited(is_final=False) if flat == unit.main_text else flat
 
 
-def _has_mistake(unit: Unit) -> bool:
-    """Whether the translation would fail the whole build, so that all backends agree."""
+def _mistake_in(unit: Unit) -> str:
+    """Why the translation would fail the whole build, if it would, so that all backends agree."""
     describer = describer_of(unit)
     try:
         for identity, errors in describer.errors.items():
             excuse(describer, identity, errors)
-    except BuildError:
-        return True
-    return "-Werror" in unit.source.options and bool(describer.interface.warnings)
+    except BuildError as error:
+        return error.log
+    return "\n".join(describer.interface.warnings) if "-Werror" in unit.source.options else ""
 
 
 class _Plan:

@@ -55,8 +55,10 @@ class Rewritten:
 
     `has_mistake` says that the front end found an error which no extension explains, or a warning
     under -Werror. Nothing is then left out for being unportable, so that the driver can judge.
+    `mistake` is the front end's log of it.
     """
 
     text: str
     kernels: Mapping[str, RewrittenKernel] = field(default_factory=dict)
     has_mistake: bool = False
+    mistake: str = ""

@@ -163,6 +163,14 @@ def test_atomics_count_every_work_item_in_the_required_group(queue):
     assert_equal(totals, np.bincount(values % 16))
 
 
+def test_a_kernel_may_have_no_parameters(queue):
+    program = hetero.Program("kernel void idle(void) {} kernel void set(global int *x) { *x = 1; }")
+    out = queue.zeros(1, "i4")
+    queue.launch(program.kernel("idle"), size=1)
+    queue.launch(program.kernel("set"), out, size=1)
+    assert out.item() == 1
+
+
 def test_a_bad_range_is_refused(queue):
     too_large = 2 * queue.device.max_group_size
     shapes = [{"size": size} for size in (-1, (), (1, 1, 1, 1), 2**64, (2**40, 2**40))]

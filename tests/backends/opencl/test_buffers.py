@@ -143,7 +143,10 @@ def test_a_pointer_inside_an_argument_is_refused(buffers, member):
 def test_offsets_count_against_the_limit_on_arguments(buffers, queue):
     limit = cl.CommandQueue.from_int_ptr(queue.native_handle).device.max_parameter_size
     pointers = ", ".join(f"global int *p{index}" for index in range(limit // 16 + 1))
-    with pytest.raises(hetero.FeatureNotSupportedError, match="each pointer takes 16"):
+    error, words = hetero.FeatureNotSupportedError, "each pointer takes 16"
+    if "NVIDIA" in buffers.platform.name:  # whose compiler notices first
+        error, words = hetero.BuildError, "parameter space overflowed"
+    with pytest.raises(error, match=words):
         hetero.Program(f"kernel void k({pointers}) {{}}").kernel("k").max_group_size(buffers)
 
 
