@@ -54,6 +54,7 @@ class Module:
             if stamp != _headers_stamp(source):  # the core then compiles again
                 raise BuildError(f"{source.name} was compiled with other CUDA headers")
         self.library, self._kernels = load_library(image, gpu.context.handle)
+        gpu.context.prints |= b"vprintf" in image
 
     def find(self, name: str) -> Any:
         if self.is_translated:

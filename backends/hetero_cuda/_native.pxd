@@ -9,6 +9,7 @@ ctypedef unsigned int uint
 cdef class Context:
     cdef readonly Handle handle
     cdef readonly tuple spare_events
+    cdef public bint prints
 
 
 @cython.final

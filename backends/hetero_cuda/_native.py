@@ -21,6 +21,8 @@ class Context:
     def __init__(self, handle: int) -> None:
         self.handle = handle
         self.spare_events: tuple[list[Event], list[Event]] = ([], [])  # untimed, timed
+        self.prints = False
+        """Whether a kernel may call printf. Its output needs a call that waits, and not a query."""
 
 
 class Stream:
@@ -103,10 +105,15 @@ def _poll(function: str, handle: int, seconds: float) -> bool:
 
 def poll_event(event: Event, seconds: float = 0.0) -> bool:
     """Whether the event is done, now or within `seconds` of spinning."""
-    return _poll("cuEventQuery", event.handle, seconds)
+    is_done = _poll("cuEventQuery", event.handle, seconds)
+    if is_done and event.context.prints:
+        call("cuEventSynchronize", event.handle)
+    return is_done
 
 
 def poll_stream(queue: Stream, seconds: float = 100e-6) -> bool:
     """Whether the stream is empty, now or within `seconds` of spinning."""
+    if queue.context.prints:  # the core then waits for an event
+        return False
     with current(queue.context.handle):
         return _poll("cuStreamQuery", queue.handle, seconds)

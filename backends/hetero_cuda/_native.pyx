@@ -32,7 +32,7 @@ ctypedef int (*Set16)(uint64_t, uint16_t, size_t, Handle) noexcept nogil
 ctypedef int (*Set32)(uint64_t, uint, size_t, Handle) noexcept nogil
 
 cdef GetHandle cuCtxGetCurrent, cuCtxPopCurrent
-cdef UseHandle cuCtxPushCurrent, cuEventQuery, cuStreamQuery
+cdef UseHandle cuCtxPushCurrent, cuEventQuery, cuEventSynchronize, cuStreamQuery
 cdef UseOnStream cuEventRecord, cuGraphLaunch
 cdef CreateEvent cuEventCreate
 cdef WaitEvent cuStreamWaitEvent
@@ -51,13 +51,14 @@ def bind():
     global cuCtxGetCurrent, cuCtxPopCurrent, cuCtxPushCurrent, cuEventCreate, cuEventQuery
     global cuEventRecord, cuGraphLaunch, cuMemcpyAsync, cuStreamQuery
     global cuMemsetD8Async, cuMemsetD16Async, cuMemsetD32Async, cuPointerGetAttributes
-    global cuStreamWaitEvent
+    global cuEventSynchronize, cuStreamWaitEvent
     cuCtxGetCurrent = <GetHandle>find("cuCtxGetCurrent")
     cuCtxPopCurrent = <GetHandle>find("cuCtxPopCurrent")
     cuCtxPushCurrent = <UseHandle>find("cuCtxPushCurrent")
     cuEventCreate = <CreateEvent>find("cuEventCreate")
     cuEventQuery = <UseHandle>find("cuEventQuery")
     cuEventRecord = <UseOnStream>find("cuEventRecord")
+    cuEventSynchronize = <UseHandle>find("cuEventSynchronize")
     cuGraphLaunch = <UseOnStream>find("cuGraphLaunch")
     cuMemcpyAsync = <Copy>find("cuMemcpyAsync")
     cuMemsetD8Async = <Set8>find("cuMemsetD8Async")
@@ -226,6 +227,8 @@ def poll_event(Event event not None, double seconds=0.0):
     cdef int status
     with nogil:
         status = poll(cuEventQuery, event.handle, seconds)
+        if status == 0 and event.context.prints:
+            status = cuEventSynchronize(event.handle)
     if status == NOT_READY:
         return False
     check(status, "cuEventQuery")
@@ -233,6 +236,8 @@ def poll_event(Event event not None, double seconds=0.0):
 
 
 def poll_stream(Stream queue not None, double seconds=100e-6):
+    if queue.context.prints:
+        return False
     cdef bint pushed = enter(queue.context.handle)
     cdef int status
     with nogil:

@@ -38,7 +38,6 @@ struct hetero_item {
         return pick(blockIdx, d) * pick(blockDim, d) + pick(threadIdx, d);
     }
     __device__ bool is_padding() const {
-        if (launch.dimensions == 1) return index(0) >= launch.count[0];
         return (index(0) >= launch.count[0]) | (index(1) >= launch.count[1]) |
                (index(2) >= launch.count[2]);
     }

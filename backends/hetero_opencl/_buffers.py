@@ -20,6 +20,7 @@ from hetero_opencl._platform import Device, Queue
 
 MAX_BYTES = 1 << OFFSET_BITS
 
+_FAR_OFFSET = 1 << 30  # NVIDIA's driver loses the device on a fill that starts 2 GiB into a buffer
 _FIRST_KEY = 1 << (62 - OFFSET_BITS)  # a key is the part of an address above its offset
 _turns = itertools.count()  # keys go round, so that a stale address stays unknown for long
 
@@ -107,6 +108,9 @@ class Buffers(Memory):
     def fill(self, queue: Queue, dst: int, pattern: bytes, nbytes: int) -> None:
         try:
             buffer, offset = self.buffer_at(queue.device, dst)
+            if queue.device.is_nvidia and (origin := offset - offset % _FAR_OFFSET):
+                offset -= origin
+                buffer = buffer.get_sub_region(origin, offset + nbytes)
             cl.enqueue_fill_buffer(queue.native, buffer, pattern, offset, nbytes)
         except cl.Error as error:
             raise _api.translate(error) from None

@@ -10,6 +10,7 @@ from .support import Kernels, needs, report
 
 PREAMBLE = """
 #include <hetero/atomic.h>
+#pragma clang diagnostic ignored "-Wtautological-constant-out-of-range-compare"
 typedef struct { global int *data; int length; } View;
 typedef struct { int tag; int values[3]; } Item;
 struct __attribute__((packed)) wire { char tag; int value; };
@@ -115,6 +116,7 @@ ENDLESS = {
     "a search that looks like a count": "for (long at = 0; b[at] < 1; at++);",
     "a count that goes back": "for (int i = 0; i < 4; i++) i -= !b[n];",
     "a count that is far too long": "for (long at = 0; at < LONG_MAX; at++) if (b[at]) break;",
+    "a count that wraps": "for (uchar i = 0; i < 256; i++) if (b[i]) break;",
     "a search with a barrier": "for (long at = 0; !b[at]; at++) barrier(CLK_LOCAL_MEM_FENCE);",
 }
 BODIES = {title: body for title, (body, _) in BAD.items()} | RIGHT | ENDLESS
@@ -148,7 +150,8 @@ def test_a_right_kernel_runs(queue, title):
     assert memory.numpy()[16] == 7
 
 
-def test_a_target_needs_to_supply_nothing(queue, device, monkeypatch, tmp_path):
+@pytest.fixture
+def like_a_plugin(device, monkeypatch, tmp_path):
     """Without its part in the search for races, the host backend is like any plugin."""
     if device.backend != "host":
         pytest.skip("it changes the host backend")
@@ -156,6 +159,15 @@ def test_a_target_needs_to_supply_nothing(queue, device, monkeypatch, tmp_path):
     monkeypatch.delitem(
         hardware_of(device).backend._compiler.target.feature_preludes, "race_checks"
     )
+
+
+def test_a_loop_that_prints_is_not_run_twice(queue, like_a_plugin, capfd):
+    source = 'kernel void k(global int *b) { for (int i = 0; i < 3; i++) printf("%d,", b[i]); }'
+    report(queue, hetero.Program(source).kernel("k"), queue.full(2, 5, "i4"), size=1)
+    assert capfd.readouterr().out == "5,5,0,"
+
+
+def test_a_target_needs_to_supply_nothing(queue, like_a_plugin):
     plain, memory = hetero.Program("\n".join(KERNELS.lines)), queue.zeros(80, "i4")
     for title, (_, expected) in BAD.items():
         text = report(queue, plain.kernel(KERNELS.names[title]), *arguments_in(memory), size=1)

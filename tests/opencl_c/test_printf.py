@@ -1,5 +1,9 @@
 """printf writes to the process's own standard output, so it runs in another process."""
 
+import pytest
+
+from .support import is_translated
+
 SCRIPT = r'''
 import hetero
 
@@ -34,3 +38,24 @@ def test_formats(device, run_python, excuse):
     printed = sorted(finished.stdout.splitlines(), key=str.isdigit)
     lines = dict(zip(expected, printed, strict=True))
     excuse({name: line for name, line in lines.items() if line != expected[name]})
+
+
+IN_TURN = r"""
+import ctypes, os
+import hetero
+
+program = hetero.Program(r'kernel void show(int n) { printf("kernel %d\n", n); }')
+queue = hetero.Queue()
+for n in range(200):
+    queue.launch(program.kernel("show"), n, size=1)
+    queue.record().wait() if n % 2 else queue.wait()
+    ctypes.CDLL(None).fflush(None)
+    os.write(1, b"waited %d\n" % n)
+"""
+
+
+def test_the_output_is_there_after_a_wait(device, run_python):
+    if not is_translated(device):
+        pytest.skip("a driver prints when it chooses")
+    expected = [f"{word} {n}" for n in range(200) for word in ("kernel", "waited")]
+    assert run_python(IN_TURN, HETERO_DEVICE=device.id).stdout.splitlines() == expected

@@ -6,6 +6,8 @@ from math import prod
 import numpy as np
 import pytest
 
+from hetero_cuda import _toolkit
+
 from .support import DTYPES, is_translated, needs, program
 
 GROUPS = [(64,), (1,), (5,), (77,), (6, 7), (3, 4, 5)]
@@ -352,6 +354,8 @@ def test_a_ballot_has_exactly_the_lanes_that_came_the_same_way(queue):
     needs(queue.device, "sub_group_ballot")
     if not is_translated(queue.device):
         pytest.skip("a driver may let lanes meet again earlier or later")
+    if queue.device.backend == "cuda" and _toolkit.nvrtc_version() < (12, 9):
+        pytest.skip("older NVRTCs end the process on some of these loops")
     source, models = branching(range(24))
     x = np.random.default_rng(1).integers(0, 2**32, (2, 45), "u4")
     for seed, got in enumerate(launch(queue, source, len(models), x, (45,))):

@@ -3,7 +3,7 @@
 
 typedef KEY Key; // unsigned, whatever the keys' type
 typedef CARGO Cargo; // the values that move along
-typedef OFFSET Offset; // holds the number of keys
+typedef OFFSET Offset; // wide enough for the number of keys
 
 #define DIGITS 256
 #define SIGN ((Key)1 << (8 * sizeof(Key) - 1))

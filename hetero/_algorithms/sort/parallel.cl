@@ -11,7 +11,7 @@ typedef struct __attribute__((aligned(16))) {
     Offset each[COUNTED];
 } Counts;
 
-// A group counts several tiles, so that it writes whole stretches. `tiles` is a multiple of those.
+// A group counts several tiles, so that it writes whole stretches. `tiles` is a multiple of COUNTED.
 GROUP_KERNEL count_digits(__global Offset *counts, __global const Key *restrict keys, long size,
                           long tiles, uint shift, Key flip) {
     __local uint own[COUNTED][DIGITS];
@@ -141,7 +141,7 @@ INLINE void move_tile(__local Shared *shared, long first, uint count, Offset nex
     }
 #if HAS_CARGO
     Cargo own_values[ITEMS];
-    UNROLLED (uint i = 0; i < ITEMS * HAS_CARGO; i++)
+    UNROLLED (uint i = 0; i < ITEMS; i++)
         if (is_full || own + i * TEAM < count)
             own_values[i] = NUMBERS_KEYS ? (Cargo)(first + own + i * TEAM) : values[i * TEAM];
     barrier(CLK_LOCAL_MEM_FENCE);

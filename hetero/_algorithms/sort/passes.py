@@ -15,7 +15,9 @@ _DIGITS = 256
 _SERIAL_STEP, _SERIAL_TILES = 1 << 16, 256
 _COUNTED = 8  # the tiles that a group counts
 _ITEMS = 32  # no more, since parallel.cl keeps a byte for each in the room of its counts
+_CHECKED_ITEMS = 4  # with the checks, 32 take NVRTC ten seconds
 _NARROW_OFFSETS = 1 << 32
+# Of local memory: the tile, and the rest of parallel.cl's `Shared` with some for the driver.
 _STAGE_BYTES_FOR_EACH_ITEM, _OTHER_BYTES_FOR_EACH_ITEM = 128, 48
 _SERIAL_GATHER_SHARE = 1 << 14
 
@@ -35,14 +37,15 @@ class Passes:
         policy = policy.for_teams()
         widest = max(key.itemsize, 1 if cargo is None else cargo.itemsize)
         room = root.local_memory_bytes // policy.group - _OTHER_BYTES_FOR_EACH_ITEM
-        items = policy.length(min(_ITEMS, min(_STAGE_BYTES_FOR_EACH_ITEM, room) // widest))
+        fitting = min(_STAGE_BYTES_FOR_EACH_ITEM, room) // widest
+        items = policy.length(min(_CHECKED_ITEMS if queue.check else _ITEMS, fitting))
         if policy.is_serial:
             tile, counted = policy.chunk(size, policy.length(_SERIAL_STEP), _SERIAL_TILES), 1
         else:
             tile, counted = policy.group * items, _COUNTED
         moving, counting = -(-size // tile), -(-size // (tile * counted))
         self._queue, self._range = queue, (size, counting * counted)
-        self._counters, self._movers = counting * policy.group, moving * policy.group
+        self._count_size, self._move_size = counting * policy.group, moving * policy.group
         offset = unsigned(4 if size < _NARROW_OFFSETS else 8)
         self._kernels = partial(_kernels, root, policy, key, cargo, offset, items)
         self._flip = descending * (256**key.itemsize - 1)
@@ -53,9 +56,9 @@ class Passes:
         queue, offsets, rest = self._queue, self._offsets, (*self._range, 8 * byte, self._flip)
         numbers_keys = source[1] is None and target[1] is not None
         count_digits, move_keys = self._kernels(numbers_keys, target[0] is None)
-        queue.launch(count_digits, offsets, source[0], *rest, size=self._counters)
+        queue.launch(count_digits, offsets, source[0], *rest, size=self._count_size)
         scan(queue, offsets, exclusive=True, out=offsets)
-        queue.launch(move_keys, *target, *source, offsets, *rest, size=self._movers)
+        queue.launch(move_keys, *target, *source, offsets, *rest, size=self._move_size)
 
 
 @cache

@@ -102,7 +102,8 @@ class _Search:
             # Only a jump goes by a barrier here, and no code follows the return of a kernel.
             ending = Kind.RETURN if function.identity in self._outermost else None
             optional = [call for call in calls if call.conditions[scope]]
-            return any(self._parts(to, scope, optional) for to in jumps if to.node.kind != ending)
+            inner = (jump for jump in jumps if jump.node.kind != ending)
+            return any(self._parts(jump, scope, optional) for jump in inner)
         if scope.kind != "loop" and any(self._parts(jump, scope, calls) for jump in jumps):
             return True
         can_part = scope.exits > 1 or all(self._can_miss(call, scope) for call in calls)

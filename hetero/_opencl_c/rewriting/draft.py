@@ -97,9 +97,8 @@ class Draft:
         if not _lacks_semicolon(node):
             return start, end
         last = self.file.next_semicolon(end)
-        if (
-            self.file.word(self.file.index(end)) != ";"
-        ):  # a macro writes it, or one that writes nothing comes first
+        # A macro may write it, or one that writes nothing may come first.
+        if self.file.word(self.file.index(end)) != ";":
             self.unfold_within(start, last.end)
             if not self.folded:
                 self.unfold_at(self.file.between(end, last.end)[0].start)

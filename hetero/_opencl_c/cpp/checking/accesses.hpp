@@ -160,9 +160,8 @@ struct trial {
 };
 
 template <uint How, class T> HETERO_FUNCTION T load(trial &item, pointer<T> from, uint) {
-    const bool is_plain = !(How & (is_volatile | is_packed | holds_pointers)) && from.of.flags & is_known;
     // Apart from the offset, the start's alignment is tested once for the whole loop.
-    item.is_in_doubt |= !is_plain | (ulong(from.of.start) % alignof(T) != 0) | (ulong(from.offset) % alignof(T) != 0);
+    item.is_in_doubt |= !(from.of.flags & is_known) | (ulong(from.of.start) % alignof(T) != 0) | (ulong(from.offset) % alignof(T) != 0);
     item.is_in_doubt |= !holds(0, from.of.size, from.offset, sizeof(T));
     return item.is_in_doubt ? T{} : *from.address();
 }

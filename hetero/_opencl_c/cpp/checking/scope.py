@@ -122,10 +122,12 @@ class CheckedScope(FunctionScope):
             return [f"{name} = {self.value(start).text};"]
 
     def _with_hint(self, loop: Node, hint: str, lines: list[str]) -> list[str]:
-        nodes = [node for part in internals.for_parts(loop)[1:] if part for node in part.walk()]
+        """A loop that only reads, and changes only variables used by name, gets a trial."""
+        parts = () if self.output.sees_races else internals.for_parts(loop)[1:]
+        nodes = [node for part in parts if part for node in part.walk()]
         changed = [_first_named(node.children[0]) for node in nodes if _is_change(node)]
         by_name = [each for each in changed if each and not self.is_in_memory(each)]
-        if self.output.sees_races or by_name != changed or not trials.can_be_tried(nodes, lines):
+        if len(by_name) < len(changed) or not (nodes and trials.can_be_tried(nodes, lines)):
             return super()._with_hint(loop, hint, lines)
         own = {node.identity for node in nodes if node.kind == Kind.VARIABLE}
         outer = {self.name_of(each) for each in by_name if each.identity not in own}
@@ -144,6 +146,9 @@ class CheckedScope(FunctionScope):
             return False
         counter, limit = _variable(test.children[0]), test.children[1].constant()
         if counter is None or limit is None or limit > _MOST_UNWATCHED_PASSES:
+            return False
+        kind = self.type_of(step)
+        if kind.form != "scalar" or limit >= 2 ** (kind.bits - 1):  # it might never get there
             return False
         is_upwards = test.operator == "<" and step.operator.endswith("++")
         is_changed = counter in self._addressed or counter in map(_changed_variable, body.walk())
