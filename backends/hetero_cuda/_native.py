@@ -22,7 +22,8 @@ class Context:
         self.handle = handle
         self.spare_events: tuple[list[Event], list[Event]] = ([], [])  # untimed, timed
         self.prints = False
-        """Whether a kernel may call printf. Its output needs a call that waits, and not a query."""
+        """Whether a kernel that calls printf was ever loaded. The driver writes its output only in
+        a call that synchronizes, which once the work is done waits only for stdout."""
 
 
 class Stream:

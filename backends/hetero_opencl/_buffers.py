@@ -20,7 +20,8 @@ from hetero_opencl._platform import Device, Queue
 
 MAX_BYTES = 1 << OFFSET_BITS
 
-_FAR_OFFSET = 1 << 30  # NVIDIA's driver loses the device on a fill that starts 2 GiB into a buffer
+_FAR_OFFSET = 1 << 30
+"""NVIDIA's driver cuts a fill's offset to 32 signed bits, so one past this gets a sub-buffer."""
 _FIRST_KEY = 1 << (62 - OFFSET_BITS)  # a key is the part of an address above its offset
 _turns = itertools.count()  # keys go round, so that a stale address stays unknown for long
 

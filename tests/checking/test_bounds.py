@@ -116,6 +116,7 @@ ENDLESS = {
     "a search that looks like a count": "for (long at = 0; b[at] < 1; at++);",
     "a count that goes back": "for (int i = 0; i < 4; i++) i -= !b[n];",
     "a count that is far too long": "for (long at = 0; at < LONG_MAX; at++) if (b[at]) break;",
+    "the longest count": "for (ulong at = 0; at < ULONG_MAX; at++) if (b[at]) break;",
     "a count that wraps": "for (uchar i = 0; i < 256; i++) if (b[i]) break;",
     "a search with a barrier": "for (long at = 0; !b[at]; at++) barrier(CLK_LOCAL_MEM_FENCE);",
 }

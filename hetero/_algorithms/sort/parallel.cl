@@ -11,7 +11,7 @@ typedef struct __attribute__((aligned(16))) {
     Offset each[COUNTED];
 } Counts;
 
-// A group counts several tiles, so that it writes whole stretches. `tiles` is a multiple of COUNTED.
+// A group counts COUNTED tiles, so that it writes whole stretches. `tiles` is a multiple of that.
 GROUP_KERNEL count_digits(__global Offset *counts, __global const Key *restrict keys, long size,
                           long tiles, uint shift, Key flip) {
     __local uint own[COUNTED][DIGITS];

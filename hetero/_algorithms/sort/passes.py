@@ -15,7 +15,7 @@ _DIGITS = 256
 _SERIAL_STEP, _SERIAL_TILES = 1 << 16, 256
 _COUNTED = 8  # the tiles that a group counts
 _ITEMS = 32  # no more, since parallel.cl keeps a byte for each in the room of its counts
-_CHECKED_ITEMS = 4  # with the checks, 32 take NVRTC ten seconds
+_CHECKED_ITEMS = 4  # NVRTC takes ten seconds to compile 32 with the checks
 _NARROW_OFFSETS = 1 << 32
 # Of local memory: the tile, and the rest of parallel.cl's `Shared` with some for the driver.
 _STAGE_BYTES_FOR_EACH_ITEM, _OTHER_BYTES_FOR_EACH_ITEM = 128, 48

@@ -145,10 +145,12 @@ class CheckedScope(FunctionScope):
         if not (test and test.kind == Kind.BINARY and step and step.kind == Kind.UNARY):
             return False
         counter, limit = _variable(test.children[0]), test.children[1].constant()
-        if counter is None or limit is None or limit > _MOST_UNWATCHED_PASSES:
+        # ULONG_MAX comes as -1.
+        if counter is None or limit is None or not 0 <= limit <= _MOST_UNWATCHED_PASSES:
             return False
         kind = self.type_of(step)
-        if kind.form != "scalar" or limit >= 2 ** (kind.bits - 1):  # it might never get there
+        is_integer = kind.form == "scalar" and not kind.is_float and kind.name != "bool"
+        if not is_integer or limit >= 2 ** (kind.bits - 1):  # it might never get there
             return False
         is_upwards = test.operator == "<" and step.operator.endswith("++")
         is_changed = counter in self._addressed or counter in map(_changed_variable, body.walk())

@@ -19,7 +19,7 @@ _EFFECT = re.compile(r"\bitem\b(?!\.goes_on\(\))")
 
 def can_be_tried(inner: list[Node], lines: list[str]) -> bool:
     rest, loads = _PLAIN_LOAD.subn("", "\n".join(lines))
-    prints = any(node.kind == Kind.CALL and node.name == "printf" for node in inner)
+    prints = any(node.kind == Kind.NAME and node.name == "printf" for node in inner)
     is_flat = not any(node.kind in (*_LOOPS, *_JUMPS) for node in inner)
     return loads > 0 and is_flat and not prints and not _EFFECT.search(rest)
 
