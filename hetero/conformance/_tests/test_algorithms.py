@@ -167,3 +167,5 @@ def test_the_algorithms_reach_past_32_bits(root):
     hetero.sort(queue, array, descending=True)
     assert_equal(array[-4:], [1, 1, 0, 0])
     assert hetero.reduce(queue, array) == size - 2
+    del array
+    queue.context.trim()  # several devices may share the host's memory

@@ -107,3 +107,5 @@ def test_reductions_reach_past_32_bits(queue):
     assert hetero.reduce(queue, array) == size + 3 * 199
     sums = hetero.segmented_reduce(queue, array, [1, 2**32 + 5, size - 2, size])
     assert sums.numpy().tolist() == [2**32 + 4, 70 + 199, 400]
+    del array
+    queue.context.trim()
