@@ -67,7 +67,10 @@ def test_a_pointer_in_a_struct(queue, device, kernel):
     if device.backend != "cuda":
         kernel = hetero.Program(SOURCE, options=["-cl-std=CL2.0"]).kernel
     text = report(queue, kernel("in_struct"), (8, queue.zeros(8, "i4")), size=1)
-    assert "view.data[8], and view.data has 8 elements" in text
+    # OpenCL C's signatures do not say what a pointer in a struct points to.
+    in_bytes = "at byte 32 of view.data, and view.data has 32 bytes"
+    in_elements = "view.data[8], and view.data has 8 elements"
+    assert (in_elements if device.backend == "cuda" else in_bytes) in text
 
 
 def test_arguments_that_overlap_still_do(queue, kernel):
