@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 
 from hetero._opencl_c import internals
 from hetero._opencl_c.description import Describer
-from hetero._opencl_c.rewriting.flow import LOOPS, loop_parts
+from hetero._opencl_c.rewriting.flow import CHOICES, LOOPS, assigns, is_lazy, loop_parts
 from hetero._opencl_c.rewriting.graphs import closure
 from hetero._opencl_c.tree import Kind, Node
 
@@ -19,7 +19,6 @@ _DIFFERING = re.compile(
     r"|_scan|shuffle|inverse_ballot|_reduce_m"
 )
 _AGREEING = re.compile(r"(sub|work)_group_(all|any|ballot|\w*broadcast\w*|reduce_add)")
-_STEPS = ("=", "++", "--", "post++", "post--")
 
 
 class Parting:
@@ -46,8 +45,7 @@ class Parting:
     def test_of(self, node: Node) -> Node | None:
         if node.kind in LOOPS:
             return loop_parts(node)[1]
-        is_lazy = node.kind == Kind.BINARY and node.operator in ("&&", "||")
-        if is_lazy or node.kind in (Kind.IF, Kind.SWITCH, Kind.CONDITIONAL):
+        if is_lazy(node) or node.kind in CHOICES:
             test = node.children[0]
             return None if self._describer.types.of(test).is_vector else test
         return None
@@ -82,7 +80,7 @@ class Parting:
         elif node.kind in (Kind.BREAK, Kind.CONTINUE):
             target, left = self.left_by(node)
             self._inputs[target].update(left)
-        elif operator in _STEPS or node.kind == Kind.COMPOUND_ASSIGNMENT:
+        elif assigns(node):
             for variable in self._private_root(node.children[0]):
                 choices = path[self._depths.get(variable, 0) :]
                 self._inputs[variable].update(self._reads(node), choices)

@@ -9,7 +9,7 @@ a jump into the middle of a loop crashes some drivers. `state` is volatile, or t
 put all this back as it was.
 """
 
-from hetero._opencl_c.rewriting.divergence import Uneven, is_barrier
+from hetero._opencl_c.rewriting.divergence import BARRIERS, Uneven
 from hetero._opencl_c.rewriting.draft import Draft, Impossible
 from hetero._opencl_c.rewriting.flow import CHOICES, LOOPS, body_of, is_lazy, loop_parts
 from hetero._opencl_c.rewriting.request import PREFIX
@@ -66,7 +66,7 @@ class _Mover:
                 ways.setdefault(inner, {})[state] = label
                 label = self._label("head", self.draft.statement(inner)[0])
             ways.setdefault(None, {})[state] = label
-            if not is_barrier(stop):
+            if not _is_barrier(stop):
                 ways[None][state + len(stops)] = self._label("resume", state + len(stops))
         leaving = {-state: self._label("leave", state) for state in range(1, len(exits) + 1)}
         fences = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
@@ -158,7 +158,7 @@ class _Mover:
     def _stop_at(self, statement: Node, state: int, calling: int) -> None:
         """A helper's barriers stay in it, so its call gets a round to itself, outside the loop."""
         span = self.draft.statement(statement)
-        if is_barrier(statement):
+        if _is_barrier(statement):
             self.draft.wrap(span, "{ if (0) ", f"{self._stop(state)} }}")
         elif statement.kind == Kind.DECLARATIONS:
             self.draft.wrap(span, self._stop(calling), self._stop(state))
@@ -168,6 +168,10 @@ class _Mover:
     def _stop(self, state: int) -> str:
         meet, resume = self._label("meet"), self._label("resume", state)
         return f" {_STATE} = {state}; goto {meet}; {resume}: {_STATE} = 0; "
+
+
+def _is_barrier(statement: Node) -> bool:
+    return statement.kind == Kind.CALL and statement.name in BARRIERS
 
 
 def _dispatch(labels: dict[int, str]) -> str:

@@ -49,10 +49,6 @@ def find(describer: Describer, functions: list[Node]) -> list[Uneven]:
     return [found for function in whole for found in search.within(function)]
 
 
-def is_barrier(statement: Node) -> bool:
-    return statement.kind == Kind.CALL and statement.name in BARRIERS
-
-
 def may_branch(code: Node) -> bool:
     """For code with no statements of control. Many built-ins branch too."""
     return any(

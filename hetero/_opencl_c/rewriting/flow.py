@@ -101,7 +101,7 @@ class Flow:
             self._set(node.identity, node.initializer, scope)
         elif node.kind == Kind.CALL:
             self._call(node, scope)
-        elif _assigns(node):
+        elif assigns(node):
             self._assign(node, scope)
         elif node.kind == Kind.UNARY and node.operator == "&":
             self._lose_track(children[0], scope)
@@ -220,8 +220,8 @@ class Flow:
         return self._describer.types.of(place).space == "private"
 
     def _root(self, place: Node, scope: Scope) -> list[Hashable]:
-        name = next((node for node in place.walk() if node.kind == Kind.NAME), None)
-        return [scope.names.get(name.target.identity, name.target.identity)] if name else []
+        named = first_named(place)
+        return [scope.names.get(named.identity, named.identity)] if named else []
 
     def _reads(self, expression: Node, scope: Scope) -> set[Hashable]:
         found: set[Hashable] = set()
@@ -255,7 +255,13 @@ def is_lazy(node: Node) -> bool:
     return node.kind == Kind.CONDITIONAL
 
 
-def _assigns(node: Node) -> bool:
+def assigns(node: Node) -> bool:
+    """Whether it assigns to its first child, or steps it."""
     if node.kind in (Kind.BINARY, Kind.UNARY):
         return node.operator == "=" or node.operator in _STEPS
     return node.kind == Kind.COMPOUND_ASSIGNMENT
+
+
+def first_named(place: Node) -> Node | None:
+    """The declaration that a place starts from."""
+    return next((node.target for node in place.walk() if node.kind == Kind.NAME), None)

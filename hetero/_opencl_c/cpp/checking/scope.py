@@ -14,6 +14,7 @@ from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.places import Memory
 from hetero._opencl_c.cpp.refusals import located
 from hetero._opencl_c.cpp.scope import Emit
+from hetero._opencl_c.rewriting.flow import assigns, first_named
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, decayed, scalar
 
@@ -125,7 +126,7 @@ class CheckedScope(FunctionScope):
         """A loop that only reads, and changes only variables used by name, gets a trial."""
         parts = () if self.output.sees_races else internals.for_parts(loop)[1:]
         nodes = [node for part in parts if part for node in part.walk()]
-        changed = [_first_named(node.children[0]) for node in nodes if _is_change(node)]
+        changed = [first_named(node.children[0]) for node in nodes if assigns(node)]
         by_name = [each for each in changed if each and not self.is_in_memory(each)]
         if len(by_name) < len(changed) or not (nodes and trials.can_be_tried(nodes, lines)):
             return super()._with_hint(loop, hint, lines)
@@ -166,19 +167,9 @@ class CheckedLaneScope(LaneScope, CheckedScope):
     pass
 
 
-def _is_change(node: Node) -> bool:
-    is_operation = node.kind in (Kind.UNARY, Kind.BINARY)
-    is_change = is_operation and node.operator.removeprefix("post") in ("=", "++", "--")
-    return is_change or node.kind == Kind.COMPOUND_ASSIGNMENT
-
-
 def _changed_variable(node: Node) -> int | None:
     """The identity of the variable that an expression assigns to, or steps."""
-    return _variable(node.children[0]) if _is_change(node) else None
-
-
-def _first_named(place: Node) -> Node | None:
-    return next((each.target for each in place.walk() if each.kind == Kind.NAME), None)
+    return _variable(node.children[0]) if assigns(node) else None
 
 
 def _variable(node: Node) -> int | None:

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable
 
 from hetero._opencl_c.cpp.functions import braced, hinted
+from hetero._opencl_c.rewriting.flow import LABELS, LOOPS
 from hetero._opencl_c.tree import Kind, Node
 
-_LOOPS = (Kind.FOR, Kind.WHILE, Kind.DO)
-_JUMPS = (Kind.RETURN, Kind.GOTO, Kind.LABEL, Kind.CASE, Kind.DEFAULT)
+_JUMPS = (Kind.RETURN, Kind.GOTO, *LABELS)
 _PLAIN_LOAD = re.compile(r"check::load<(0|check::is_atomic)>\(item,")
 # But for printf, all that has an effect outside the function's own variables goes through `item`.
 _EFFECT = re.compile(r"\bitem\b(?!\.goes_on\(\))")
@@ -20,7 +20,7 @@ _EFFECT = re.compile(r"\bitem\b(?!\.goes_on\(\))")
 def can_be_tried(inner: list[Node], lines: list[str]) -> bool:
     rest, loads = _PLAIN_LOAD.subn("", "\n".join(lines))
     prints = any(node.kind == Kind.NAME and node.name == "printf" for node in inner)
-    is_flat = not any(node.kind in (*_LOOPS, *_JUMPS) for node in inner)
+    is_flat = not any(node.kind in (*LOOPS, *_JUMPS) for node in inner)
     return loads > 0 and is_flat and not prints and not _EFFECT.search(rest)
 
 
