@@ -84,7 +84,19 @@ class Draft:
         first = body.children[0].bounds[0] if body.children else body.bounds[1]
         if not self._has_float_pragma(start, libclang.file_offset(first)[1]):
             return start
-        return self.offset(first) if body.children else self.offset(first) - 1
+        return self._room_at(self.offset(first)) if body.children else self.offset(first) - 1
+
+    def _room_at(self, offset: int) -> int:
+        """A loop may begin with `#pragma`, whose line takes no other code until it is `_Pragma`."""
+        for each in self.file.directives:
+            if each.start <= offset < each.end:
+                text = " ".join(each.words[1:]).replace("\\", "\\\\").replace('"', '\\"')
+                lines = "\n" * self.file.text.count(b"\n", each.start, each.end)
+                edit = _Edit(each.start, (2, 0, 0), each.end, f'_Pragma("{text}"){lines}'.encode())
+                if edit not in self._edits:
+                    self._edits.append(edit)
+                return each.start
+        return offset
 
     def _has_float_pragma(self, start: int, end: int) -> bool:
         """As a directive, or as the string of a `_Pragma`, which a macro may write."""

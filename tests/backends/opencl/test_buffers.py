@@ -36,6 +36,10 @@ FORMS = {
     "one parameter in another's type": f"kernel void k(global int *out, __typeof__(out) in) {COPY}",
     "a loop's pragma": f"""kernel void k({PLAIN}) {{
         #pragma unroll\nfor (int i = 0; i < 2; i++) {COPY} }}""",
+    "both kinds of pragma": f"""#define TIMES 2\nkernel void k({PLAIN}) {{
+        #pragma OPENCL FP_CONTRACT OFF
+        #pragma unroll \\\n TIMES // "all"
+        for (int i = 0; i < TIMES; i++) {COPY} }}""",
     "calls": f"""kernel void inner({PLAIN});
         void helper({PLAIN}) {{ inner(out + 1, in - 1); }}
         #define CALL(f) f(out - 1, in + 1)
