@@ -2,15 +2,17 @@
 
 import sys
 import threading
-from collections.abc import Collection
+from collections.abc import Container
 from contextlib import suppress
 from typing import Protocol
 
+from hetero._base.errors import HeteroError, KernelError
+from hetero._base.warning import warn
 from hetero._driver.timeline import Timeline
 
 
 class Watched(Protocol):
-    def check(self, awaited: Collection[Timeline]) -> None:
+    def check(self, awaited: Container[Timeline]) -> None:
         """Raises what has been found, if it concerns the caller."""
 
 
@@ -18,10 +20,25 @@ watched: list[Watched] = []
 """Usually empty, which is all that a wait has to see."""
 
 
-def raise_alarms(awaited: Collection[Timeline]) -> None:
+def raise_alarms(awaited: Container[Timeline]) -> None:
     """Call it, without the lock, once a user's wait for these timelines is over."""
     for alarm in watched[:]:
         alarm.check(awaited)
+
+
+class _Everything:
+    def __contains__(self, _: object) -> bool:
+        return True
+
+
+def warn_of_unraised() -> None:
+    """For the exit, after which there is no wait to raise a kernel's bug."""
+    for alarm in watched[:]:
+        with suppress(HeteroError):  # the device may be lost
+            try:
+                alarm.check(_Everything())
+            except KernelError as error:
+                warn(f"the program ended with no wait to raise this: {error}")
 
 
 def caller() -> int:

@@ -8,6 +8,7 @@ import time
 
 from hetero._base.errors import HeteroError
 from hetero._base.process import begin_exit, driver_calls
+from hetero._driver.alarms import warn_of_unraised
 from hetero._driver.hardware import Hardware, all_hardware
 
 EXIT_GRACE_SECONDS = 3.0
@@ -40,6 +41,7 @@ def _before_exit() -> None:
         running = all_hardware
     if driver_calls or not all(map(_can_exit, running)):
         _skip_native_exit_handlers()  # they would pull a compiler from under a driver's thread
+    warn_of_unraised()
 
 
 def finish(hardware: Hardware, deadline: float) -> bool:

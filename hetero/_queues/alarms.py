@@ -3,7 +3,7 @@
 import struct
 import threading
 import weakref
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Container
 from contextlib import suppress
 
 import numpy as np
@@ -42,7 +42,7 @@ class _Alarm:
         self._raising = threading.Lock()
         self._clear()
 
-    def check(self, awaited: Collection[Timeline]) -> None:
+    def check(self, awaited: Container[Timeline]) -> None:
         is_over = self._handle() is None and self._allocation.is_idle(False)
         if self._allocation.hardware.health.halted:
             return
@@ -63,7 +63,7 @@ class _Alarm:
         self._checked = [] if is_set else progress
         return is_set
 
-    def _concerns(self, awaited: Collection[Timeline]) -> bool:
+    def _concerns(self, awaited: Container[Timeline]) -> bool:
         """Whether the waiter made the call, or has waited for a queue that used its result."""
         allocations = [self._allocation, *map(allocation_of, list(self.results))]
         return self.caller == caller() or any(

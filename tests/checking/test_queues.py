@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import pickle
+import re
 import threading
 from unittest.mock import Mock
 
@@ -170,6 +171,31 @@ def test_a_checked_launch_refuses_what_an_unchecked_one_does(queue):
         queue.launch("put", size=1)
     with pytest.raises(hetero.ArgumentError, match="takes 2 arguments"):
         queue.launch(PUT, queue.zeros(8, "i4"), size=1)
+
+
+@pytest.mark.parametrize(
+    ("ending", "reports"),
+    [
+        ("launch(0)", 0),
+        ("launch(1)", 1),
+        ("launch(1); del queue; gc.collect()", 1),
+        ("threading.Thread(target=launch, args=[1]).start()", 1),
+        ("launch(1); queue.wait()", 1),
+    ],
+)
+def test_a_bug_is_told_once_even_if_nothing_waits(run_python, device, ending, reports):
+    script = f"""
+        import gc, threading, hetero
+        queue = hetero.Queue({device.id!r}, check=True)
+        kernel = hetero.Program({SOURCE!r}).kernel("put")
+        launch = lambda by: queue.launch(kernel, queue.zeros(8, "i4"), by, size=8)
+        launch(0)
+        queue.wait()  # a driver's first launch may compile for longer than the exit waits
+        {ending}
+    """
+    finished = run_python(script)
+    assert len(re.findall(r"kernel 'put' \w+ out of bounds", finished.stderr)) == reports
+    assert finished.returncode == ("wait" in ending)
 
 
 def test_an_unchanged_program_is_checked_by_the_variable(run_python, device):

@@ -3,7 +3,7 @@
 import threading
 from bisect import insort
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Container
 from operator import itemgetter
 
 from hetero._base.errors import KernelError
@@ -33,7 +33,7 @@ class _Pending:
                 self._first = self._first or error
                 self._callers.add(by)
 
-    def check(self, awaited: Collection[Timeline]) -> None:
+    def check(self, awaited: Container[Timeline]) -> None:
         timeline, waiter = self._timeline, caller()
         if not timeline.halted and timeline not in awaited:
             timeline.has_reached(timeline.marked)  # what was awaited may have followed it
