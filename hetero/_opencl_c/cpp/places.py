@@ -9,11 +9,12 @@ from hetero._opencl_c.cpp.names import is_packed
 from hetero._opencl_c.cpp.output import Value
 from hetero._opencl_c.cpp.refusals import Unsupported
 from hetero._opencl_c.cpp.scope import Scope, without_parentheses
+from hetero._opencl_c.rewriting.flow import assigns
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Field, Record, Type, vector
 
 _LETTERS = dict(zip("xyzwrgba", (0, 1, 2, 3, 0, 1, 2, 3), strict=True))
-_EFFECTS = (Kind.CALL, Kind.COMPOUND_ASSIGNMENT, Kind.COMPOUND_LITERAL, Kind.STATEMENT_EXPRESSION)
+_EFFECTS = (Kind.CALL, Kind.COMPOUND_LITERAL, Kind.STATEMENT_EXPRESSION)
 
 
 @dataclass(frozen=True)
@@ -206,13 +207,7 @@ def _may_move(place: Place) -> bool:
 
 
 def has_effects(node: Node) -> bool:
-    return any(map(_has_effect, node.walk()))
-
-
-def _has_effect(node: Node) -> bool:
-    if node.kind in (Kind.UNARY, Kind.BINARY):
-        return node.operator in ("=", "++", "--", "post++", "post--")
-    return node.kind in _EFFECTS
+    return any(each.kind in _EFFECTS or assigns(each) for each in node.walk())
 
 
 def address(scope: Scope, node: Node, pointer: Type) -> Value:

@@ -4,6 +4,7 @@ from hetero._opencl_c import internals
 from hetero._opencl_c.cpp.splitting.steps import CannotSplit
 from hetero._opencl_c.description import Describer
 from hetero._opencl_c.rewriting.divergence import MEETINGS
+from hetero._opencl_c.rewriting.flow import assigns, is_lazy
 from hetero._opencl_c.tree import Kind, Node
 
 _PLAIN = (Kind.PARENTHESES, Kind.CAST, Kind.BINARY, Kind.UNARY, Kind.CALL, Kind.SUBSCRIPT)
@@ -24,17 +25,15 @@ def meeting_calls(describer: Describer, node: Node) -> list[tuple[Node, list[Nod
     if not any(meets(describer, part) for part in node.walk()):
         return []
     operands = node.children[1:] if node.kind == Kind.CALL else node.operands
-    operator = node.operator if node.kind == Kind.BINARY else ""
-    if operator == "=" or node.kind == Kind.COMPOUND_ASSIGNMENT:
+    if assigns(node):
         operands = operands[::-1]
-    is_lazy = operator in ("&&", "||") or node.kind == Kind.CONDITIONAL
     is_known = node.kind in (*_PLAIN, Kind.COMPOUND_ASSIGNMENT, Kind.MEMBER, Kind.CONDITIONAL)
     if not (is_known or internals.is_conversion(node) or internals.is_swizzle(node)):
         raise CannotSplit
     found = []
     for index, operand in enumerate(operands):
         for call, earlier in meeting_calls(describer, operand):
-            if is_lazy and index:
+            if index and is_lazy(node):
                 raise CannotSplit
             found.append((call, [*operands[:index], *earlier]))
     return found

@@ -8,6 +8,7 @@ from hetero._opencl_c.cpp.scope import without_parentheses
 from hetero._opencl_c.cpp.splitting.shapes import IDS, is_index
 from hetero._opencl_c.cpp.splitting.steps import CannotSplit, Expression, Level, Term, Variable
 from hetero._opencl_c.description import Describer
+from hetero._opencl_c.rewriting.flow import assigns
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import Type, decayed
 
@@ -16,7 +17,6 @@ _SLOW_MATHS = re.compile("exp|log|pow|sin|cos|tan")
 _SIGNALS = re.compile("atom|fence")
 _FOR_EACH_ITEM = re.compile("atom|fence|printf|async|get_(local|global)_(linear_)?id|sub_group")
 _CONSTANTS = (Kind.INTEGER, Kind.CHARACTER, Kind.BOOLEAN, Kind.SIZE_OF)
-_STEPS = ("++", "--", "post++", "post--")
 _MAYBE_PRIVATE = ("private", "generic")
 _VARIABLES = (Kind.VARIABLE, Kind.PARAMETER)
 
@@ -114,7 +114,7 @@ class Reader:
         has_operator = node.kind in (Kind.UNARY, Kind.BINARY)
         operator, operands = node.operator if has_operator else "", node.operands
         is_address = operator == "&" and node.kind == Kind.UNARY
-        if is_address or operator in ("=", *_STEPS) or node.kind == Kind.COMPOUND_ASSIGNMENT:
+        if is_address or assigns(node):
             return self._with_place(node, kind, is_address)
         if node.kind == Kind.CAST or internals.is_conversion(node):
             operand = self._term(operands[-1])
