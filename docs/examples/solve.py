@@ -93,7 +93,7 @@ def generate_matrix(side: int) -> sparse.csr_array:
 
 def load(path: Path) -> sparse.csr_array:
     try:
-        loaded = sparse.csr_array(io.mmread(path))
+        loaded = sparse.csr_array(io.mmread(path, spmatrix=False))
     except (OSError, ValueError, EOFError, OverflowError) as error:
         sys.exit(f"solve: cannot read {path} as a Matrix Market file: {error}")
     if loaded.dtype.kind == "c" or not np.isfinite(loaded.data).all():

@@ -52,7 +52,7 @@ def test_the_saved_solution_is_that_of_a_direct_method(solve, matrix, b):
     assert solve("--result", "x.txt", "--tolerance", 1e-12, matrix=matrix, b=b)[0] == 0
     expected = np.linalg.solve(sparse.coo_array(matrix).toarray(), b.ravel())
     with open("x.txt", "rb") as file:
-        np.testing.assert_allclose(io.mmread(file).ravel(), expected, rtol=1e-6)
+        np.testing.assert_allclose(io.mmread(file, spmatrix=False).ravel(), expected, rtol=1e-6)
 
 
 def test_a_compressed_file(solve):
