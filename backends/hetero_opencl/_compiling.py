@@ -22,11 +22,12 @@ from hetero.backend import (
     describe_opencl_c,
     rewrite_opencl_c,
 )
-from hetero_opencl import _api, _images, _pocl, _pocl_images
+from hetero_opencl import _api, _images, _pocl_compiler, _pocl_images
 from hetero_opencl._platform import Device
 
 UNSEEN_BRANCHES = "on buffers, an #if that only the driver takes cannot declare or call a kernel"
 
+_STANDARD = "-cl-std="
 _LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
 # Oclgrind cannot run what LLVM leaves where it has inlined a function with such a parameter.
 _NO_RESTRICT = "".join(f"#define {word}\n" for word in ("restrict", "__restrict", "__restrict__"))
@@ -75,6 +76,7 @@ def prepare(
         share_locals=device.is_pocl or device.is_oclgrind,
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,
+        join=_pocl_compiler.join(device.platform.native),
         offset_pointers=not device.platform.has_svm,
         offset_as_integers=device.is_rusticl,
         # These count a failed build's errors on the terminal, so are not given what they may lack.
@@ -82,14 +84,20 @@ def prepare(
         only=only,
     )
     rewritten = rewrite_opencl_c(source, macros, wanted)
-    prelude = _pocl.constant_axes() if device.is_pocl_7 else ""
-    if device.is_oclgrind:
-        prelude = _NO_RESTRICT
+    prelude = _NO_RESTRICT if device.is_oclgrind else _pocl_compiler.prelude(device.platform.native)
+    if _builds_2_as_3(device, source):
+        prelude += "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 200\n"
     may_take_images = device.is_pocl_cpu and "image" in rewritten.text
     if may_take_images and any(map(_images.takes_images, _signatures(source, macros))):
         prelude = _pocl_images.prelude() + prelude
     asks = not device.is_nvidia or all(each.parameters for each in _signatures(source, macros))
     return Compiled(macros, replace(rewritten, text=prelude + rewritten.text), asks_for_names=asks)
+
+
+def _builds_2_as_3(device: Device, source: Source) -> bool:
+    asked = [option.upper() for option in source.options if option.startswith(_STANDARD)]
+    is_refused = _pocl_compiler.refuses_opencl_c_2(device.platform.native)
+    return is_refused and asked[-1:] == ["-CL-STD=CL2.0"]
 
 
 def _signatures(source: Source, macros: Mapping[str, str]) -> list[Signature]:
@@ -106,9 +114,7 @@ def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
 
 def build(device: Device, source: Source, compiled: Compiled, prelude: str = "") -> Any:
     text = prelude + compiled.rewritten.text
-    if device.is_pocl_7:
-        # Rather than keep a value across a barrier, it would load it again, though it has changed.
-        os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
+    _pocl_compiler.turn_off_faulty_passes(device.platform.native)
     mistake = compiled.rewritten.mistake
     if device.is_nvidia and "-Werror" in source.options and ": error: " in mistake:
         raise BuildError(f"{source.name} did not compile", mistake)  # it ignores that option
@@ -116,7 +122,7 @@ def build(device: Device, source: Source, compiled: Compiled, prelude: str = "")
         program = cl.Program(device.context, [device.built_for], [compiled.binary])
     else:
         program = _api.program_of(device.context, text)
-    if status := _api.build(program, device.built_for, _options(source, compiled)):
+    if status := _api.build(program, device.built_for, _options(device, source, compiled)):
         log = program.get_build_info(device.built_for, cl.program_build_info.LOG).strip()
         message = f"{source.name} did not build for {device.native.name.strip()}"
         if status != cl.status_code.BUILD_PROGRAM_FAILURE:
@@ -136,7 +142,7 @@ def _branches(source: Source) -> bool:
 
 def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:
     """Whether another process can compile the kernels. Recursion that LLVM leaves crashes PoCL."""
-    arguments = [device.native.platform.version, _options(source, compiled).decode()]
+    arguments = [device.native.platform.version, _options(device, source, compiled).decode()]
     with tempfile.TemporaryDirectory() as cache:  # which a crash may leave damaged
         trial = subprocess.run(
             [sys.executable, "-P", "-c", _TRIAL, *arguments],
@@ -148,14 +154,16 @@ def pocl_survives(device: Device, source: Source, compiled: Compiled) -> bool:
     return trial.returncode == 0
 
 
-def _options(source: Source, compiled: Compiled) -> bytes:
+def _options(device: Device, source: Source, compiled: Compiled) -> bytes:
     # Drivers split their options at spaces, so one that holds a space would become several.
     for option in source.options:
         if not re.fullmatch(r"-[\w=.,+/:-]+", option):
             raise BuildError(f"{option!r} is not an OpenCL build option")
     options = [*["-cl-kernel-arg-info"] * compiled.asks_for_names, *source.options]
-    if not any(option.startswith("-cl-std=") for option in options):
-        options.insert(0, "-cl-std=CL1.2")
+    if _builds_2_as_3(device, source):
+        options = [f"{_STANDARD}CL3.0" if each.startswith(_STANDARD) else each for each in options]
+    if not any(option.startswith(_STANDARD) for option in options):
+        options.insert(0, f"{_STANDARD}CL1.2")
     # Warnings come from the front end. A driver would print them, with some about what we add.
     if not (compiled.rewritten.has_mistake and "-Werror" in options):
         options = [*(option for option in options if option not in ("-w", "-Werror")), "-w"]

@@ -29,36 +29,20 @@ cl.Program(queue.context, {_KERNEL!r}).build().probe(queue, (1,), None).wait()
 """
 
 
-_CONSTANT_AXIS = """
-__attribute__((always_inline)) size_t hetero_{name}(uint d) {{
-    size_t x = {name}(0), y = {name}(1), z = {name}(2);
-    return x * (d == 0) + y * (d == 1) + z * (d == 2) + {beyond} * (d > 2);
-}}
-#undef {name}
-#define {name} hetero_{name}
-"""
-
-
-def constant_axes() -> str:
-    """In a loop over the axes, PoCL 7 fails to load the first two, and gets the third wrong."""
-    beyond = {"get_group_id": 0, "get_num_groups": 1, "get_global_offset": 0}
-    return "".join(_CONSTANT_AXIS.format(name=name, beyond=beyond[name]) for name in beyond)
-
-
-def _release(platform: cl.Platform) -> int:
-    """0 if it does not say."""
-    release = re.search(r"pocl (\d+)\.", platform.version, re.IGNORECASE)
-    return int(release[1]) if release else 0
+def release(platform: cl.Platform) -> int:
+    """0 if it is not PoCL, or does not say."""
+    found = re.search(r"pocl (\d+)\.", platform.version, re.IGNORECASE)
+    return int(found[1]) if found else 0
 
 
 def miscounts_running_kernels(platform: cl.Platform) -> bool:
     """Whether it has the fault that `_pocl_copies` avoids, which PoCL 6 mended."""
-    return platform.name == PLATFORM_NAME and _release(platform) < 6
+    return platform.name == PLATFORM_NAME and release(platform) < 6
 
 
 def has_known_binaries(platform: cl.Platform) -> bool:
     """Whether it treats a binary with no bitcode as `_pocl_generic` expects."""
-    return platform.name == PLATFORM_NAME and 3 <= _release(platform) <= 7
+    return 3 <= release(platform) <= 7
 
 
 @contextmanager

@@ -14,7 +14,7 @@ POLICIES = {
 @pytest.fixture(params=["own", *POLICIES])
 def any_policy(request, device, monkeypatch):
     """The device's own policy, then each family of kernels whatever the device's type."""
-    if request.param == "sub-groups" and "sub_group_ballot" not in device.aspects:
-        pytest.skip("the device has no sub-groups")
+    if request.param == "sub-groups" and not device.aspects >= policy._SUB_GROUP_ASPECTS:
+        pytest.skip("the device lacks some functions of sub-groups")
     if request.param != "own":
         monkeypatch.setattr(policy, "choose_policy", lambda device: POLICIES[request.param])

@@ -189,8 +189,6 @@ def test_a_compare_and_exchange_loop(queue):
 
 
 def test_asynchronous_copies(queue):
-    if "PoCL 5.0" in queue.device.platform.version:
-        pytest.skip("this PoCL crashes on the kernel")
     pairs, out = np.arange(300, dtype="i4").reshape(150, 2), queue.zeros((150, 2), "i4")
     arguments = out, queue.to_device(pairs)
     queue.launch(kernel("copy_through_local"), *arguments, size=(12, 3), group=(4, 3))

@@ -14,9 +14,16 @@ CL3 = "-cl-std=CL3.0"
 
 @pytest.fixture(params=["2.0", "3.0"])
 def version(request, device):
-    if request.param == "2.0" and not is_translated(device) and "Intel" not in device.platform.name:
-        pytest.skip("the driver has no OpenCL C 2.0")
+    if request.param == "2.0" and "generic_address_space" not in device.aspects:
+        pytest.skip("the driver lacks much of OpenCL C 2.0")
     return f"-cl-std=CL{request.param}"
+
+
+def test_the_source_sees_the_version_that_was_asked_for(queue, version):
+    out = queue.zeros(1, "i4")
+    source = "kernel void run(global int *out) { *out = __OPENCL_C_VERSION__; }"
+    queue.launch(program(source, version).kernel("run"), out, size=1)
+    assert out.item() == 100 * float(version[-3:])
 
 
 def test_ids_and_barriers(queue, version, excuse):

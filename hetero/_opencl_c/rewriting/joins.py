@@ -1,9 +1,10 @@
 """Keeps apart the branches around a barrier that a whole group may go by.
 
 PoCL copies the code after such a barrier once for each way into it. Where a branch that parts the
-work-items leads straight there, they all follow the first. An empty `asm` is a place that no
+work-items leads straight there, they all follow the first. `Rewrites.join` is a place that no
 optimiser removes or copies, so with one after each branch, the ways have joined beforehand.
-A barrier is no such place, since those at the ends of two branches may be merged.
+A barrier is no such place, since those at the ends of two branches may be merged. Nor may
+they lead to one join, which crashes PoCL 5 and 6, so a barrier in a branch gets its own.
 A jump can go by that place, so `divergence` takes those that part the work-items for uneven.
 """
 
@@ -15,8 +16,6 @@ from hetero._opencl_c.rewriting.divergence import MEETINGS, may_branch
 from hetero._opencl_c.rewriting.draft import Draft
 from hetero._opencl_c.rewriting.flow import CHOICES, LABELS, LOOPS, body_of, is_lazy, loop_parts
 from hetero._opencl_c.tree import Kind, Node
-
-_JOIN = ' __asm__ volatile("");'
 
 
 class Joins:
@@ -34,12 +33,12 @@ class Joins:
         ]
         self.has_edits = bool(self._statements)
 
-    def edit(self, draft: Draft) -> None:
+    def edit(self, draft: Draft, join: str) -> None:
         for function, statement, is_in_block in self._statements:
             with draft.changing(function):
-                around = ("", _JOIN) if is_in_block else ("{ ", f"{_JOIN} }}")
+                around = ("", f" {join}") if is_in_block else ("{ ", f" {join} }}")
                 if statement.kind == Kind.RETURN:  # or like stores on two ways out become one
-                    around = f"{{{_JOIN} ", " }"
+                    around = f"{{ {join} ", " }"
                 draft.wrap(draft.statement(statement), *around)
 
     def _meets(self, node: Node) -> bool:
@@ -58,6 +57,7 @@ class Joins:
 
     def _needing_joins(self, body: Node) -> Iterator[tuple[Node, bool]]:
         """Each with whether it stands in a block. A loop with no barrier gets none inside."""
+        chosen = {each for node in body.walk() if node.kind in CHOICES for each in node.walk()}
         pending = [(body, False)]
         while pending:
             node, is_in_block = pending.pop()
@@ -73,7 +73,8 @@ class Joins:
                 pending.append((loop_parts(node)[-1], False))
             elif node.kind == Kind.STATEMENT_EXPRESSION and self._meets(node):
                 pending += ((child, True) for child in node.children[0].children)
-            if _branches(node) and (is_in_block or not has_pragma):
+            ends_a_way = node in chosen and node.is_expression and self._meets(node)
+            if (_branches(node) or ends_a_way) and (is_in_block or not has_pragma):
                 yield node, is_in_block
 
 

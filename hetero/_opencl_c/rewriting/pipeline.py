@@ -87,7 +87,7 @@ class _Plan:
         draft = Draft(self.unit, is_final=is_final)
         self.pruning.edit(draft)
         self.offsets.edit(draft)  # first, since the others' parameters and statements follow these
-        self.joins.edit(draft)
+        self.joins.edit(draft, self.wanted.join)
         for statement in self.uneven:
             barriers.move_out(draft, statement)
         self.sharing.edit(draft)

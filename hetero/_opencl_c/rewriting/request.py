@@ -22,7 +22,9 @@ class Rewrites:
     """Let a barrier show what other work-items wrote through a `restrict` parameter."""
     even_barriers: bool = False
     """Move barriers out of loops and branches through which work-items go different ways, and
-    keep the branches around other barriers apart with an empty `asm`."""
+    keep the branches around other barriers apart with `join`."""
+    join: str = '__asm__ volatile("");'
+    """A statement of one line that does nothing, and that the compiler cannot remove or merge."""
     offset_pointers: bool = False
     """After a kernel's own parameters, add a `ulong` for each pointer that is not __local, in their
     order. The kernel starts by moving that pointer on by so many bytes."""

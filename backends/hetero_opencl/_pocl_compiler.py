@@ -1,0 +1,67 @@
+"""What only some releases of PoCL need in order to compile a kernel rightly."""
+
+import os
+
+import pyopencl as cl
+
+from hetero.backend import Rewrites
+from hetero_opencl._pocl import release
+
+_FOUR_TO_SIX = range(4, 7)
+
+# These crash on an `asm` in a kernel, but do not look into a function that is left apart.
+_JOIN_APART = """
+__attribute__((noinline, nomerge)) void __hetero_join(void) { __asm__ volatile(""); }
+"""
+# Their library has it only for a generic pointer, which OpenCL C 1.2 lacks. A copy is made at once.
+_WAIT_FOR_COPIES = """
+void __hetero_wait(int count, event_t *events) {
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
+#undef wait_group_events
+#define wait_group_events __hetero_wait
+"""
+# PoCL 6's own is never true.
+_ALL_FROM_ANY = """
+#undef work_group_all
+#define work_group_all(predicate) (!work_group_any(!(int)(predicate)))
+"""
+# In a loop over the axes, PoCL 7 fails to load the first two, and gets the third wrong.
+_CONSTANT_AXIS = """
+__attribute__((always_inline)) size_t hetero_{name}(uint d) {{
+    size_t x = {name}(0), y = {name}(1), z = {name}(2);
+    return x * (d == 0) + y * (d == 1) + z * (d == 2) + {beyond} * (d > 2);
+}}
+#undef {name}
+#define {name} hetero_{name}
+"""
+_BEYOND = {"get_group_id": 0, "get_num_groups": 1, "get_global_offset": 0}
+
+
+def prelude(platform: cl.Platform) -> str:
+    if release(platform) in _FOUR_TO_SIX:
+        return _JOIN_APART + _WAIT_FOR_COPIES + _ALL_FROM_ANY
+    if release(platform) == 7:
+        return "".join(_CONSTANT_AXIS.format(name=name, beyond=_BEYOND[name]) for name in _BEYOND)
+    return ""
+
+
+def join(platform: cl.Platform) -> str:
+    return "__hetero_join();" if release(platform) in _FOUR_TO_SIX else Rewrites().join
+
+
+def refuses_opencl_c_2(platform: cl.Platform) -> bool:
+    """Whether it compiles the features of OpenCL C 2.0 only as those of 3.0."""
+    return release(platform) >= 4
+
+
+def turn_off_faulty_passes(platform: cl.Platform) -> None:
+    """It takes such settings only from the environment."""
+    if release(platform) in _FOUR_TO_SIX:
+        # It would write out a group of one or two, and then fail to link sub-groups' functions.
+        os.environ.setdefault("POCL_FULL_REPLICATION_THRESHOLD", "0")
+    if release(platform) == 7:
+        # Rather than keep a value across a barrier, it would load it again, though it has changed.
+        os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
+        # Its usual method computes wrongly, or aborts, around barriers that a group may skip.
+        os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
