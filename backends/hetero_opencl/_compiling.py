@@ -76,7 +76,7 @@ def prepare(
         share_locals=device.is_pocl or device.is_oclgrind,
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,
-        join=_pocl_compiler.join(device.platform.native),
+        join=_pocl_compiler.join_statement(device.platform.native),
         offset_pointers=not device.platform.has_svm,
         offset_as_integers=device.is_rusticl,
         # These count a failed build's errors on the terminal, so are not given what they may lack.
@@ -114,7 +114,7 @@ def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
 
 def build(device: Device, source: Source, compiled: Compiled, prelude: str = "") -> Any:
     text = prelude + compiled.rewritten.text
-    _pocl_compiler.turn_off_faulty_passes(device.platform.native)
+    _pocl_compiler.configure(device.platform.native)
     mistake = compiled.rewritten.mistake
     if device.is_nvidia and "-Werror" in source.options and ": error: " in mistake:
         raise BuildError(f"{source.name} did not compile", mistake)  # it ignores that option
@@ -160,6 +160,8 @@ def _options(device: Device, source: Source, compiled: Compiled) -> bytes:
         if not re.fullmatch(r"-[\w=.,+/:-]+", option):
             raise BuildError(f"{option!r} is not an OpenCL build option")
     options = [*["-cl-kernel-arg-info"] * compiled.asks_for_names, *source.options]
+    if _pocl_compiler.must_optimise(device.platform.native):
+        options = [option for option in options if option != "-cl-opt-disable"]
     if _builds_2_as_3(device, source):
         options = [f"{_STANDARD}CL3.0" if each.startswith(_STANDARD) else each for each in options]
     if not any(option.startswith(_STANDARD) for option in options):

@@ -7,13 +7,13 @@ import pyopencl as cl
 from hetero.backend import Rewrites
 from hetero_opencl._pocl import release
 
-_FOUR_TO_SIX = range(4, 7)
+_FOUR_TO_SIX = range(4, 7)  # PoCL 4 has not been tried, and is taken to be like 5
 
-# These crash on an `asm` in a kernel, but do not look into a function that is left apart.
+# PoCL 5 and 6 crash on an `asm` in a kernel, but do not look into a function that is left apart.
 _JOIN_APART = """
 __attribute__((noinline, nomerge)) void __hetero_join(void) { __asm__ volatile(""); }
 """
-# Their library has it only for a generic pointer, which OpenCL C 1.2 lacks. A copy is made at once.
+# PoCL 5 and 6 can link it only for a generic pointer, which OpenCL C 1.2 lacks. They copy at once.
 _WAIT_FOR_COPIES = """
 void __hetero_wait(int count, event_t *events) {
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
@@ -21,7 +21,7 @@ void __hetero_wait(int count, event_t *events) {
 #undef wait_group_events
 #define wait_group_events __hetero_wait
 """
-# PoCL 6's own is never true.
+# PoCL 6's own is never true, and earlier releases have neither function.
 _ALL_FROM_ANY = """
 #undef work_group_all
 #define work_group_all(predicate) (!work_group_any(!(int)(predicate)))
@@ -46,7 +46,7 @@ def prelude(platform: cl.Platform) -> str:
     return ""
 
 
-def join(platform: cl.Platform) -> str:
+def join_statement(platform: cl.Platform) -> str:
     return "__hetero_join();" if release(platform) in _FOUR_TO_SIX else Rewrites().join
 
 
@@ -55,10 +55,15 @@ def refuses_opencl_c_2(platform: cl.Platform) -> bool:
     return release(platform) >= 4
 
 
-def turn_off_faulty_passes(platform: cl.Platform) -> None:
-    """It takes such settings only from the environment."""
+def must_optimise(platform: cl.Platform) -> bool:
+    """Whether it fails to link a kernel with barriers under -cl-opt-disable."""
+    return release(platform) == 7
+
+
+def configure(platform: cl.Platform) -> None:
+    """Steers PoCL around faults of its compiler, whose settings come only from the environment."""
     if release(platform) in _FOUR_TO_SIX:
-        # It would write out a group of one or two, and then fail to link sub-groups' functions.
+        # In a group of one or two it uses no loop, and then cannot link sub-groups' functions.
         os.environ.setdefault("POCL_FULL_REPLICATION_THRESHOLD", "0")
     if release(platform) == 7:
         # Rather than keep a value across a barrier, it would load it again, though it has changed.

@@ -16,7 +16,7 @@ SEE_THE_RANGE = frozenset(
 def _replacing(tag: str, **bodies: str) -> str:
     """The bodies, over the axis `d`, still call the built-ins as they were.
 
-    They give constant axes to those that `_pocl.constant_axes` names. OpenCL C 1.1 has no `static`.
+    They give constant axes to those that `_pocl_compiler` replaces. OpenCL C 1.1 has no `static`.
     """
     text = ""
     for name, body in bodies.items():

@@ -32,13 +32,16 @@ class _Everything:
 
 
 def warn_of_unraised() -> None:
-    """For the exit, after which there is no wait to raise a kernel's bug."""
+    """For the exit, after which there is no wait to raise what checked launches have found."""
+    found = []
     for alarm in watched[:]:
         with suppress(HeteroError):  # the device may be lost
             try:
                 alarm.check(_Everything())
             except KernelError as error:
-                warn(f"the program ended with no wait to raise this: {error}")
+                found.append(str(error))
+    if found:
+        warn("the program ended with no wait to raise this: " + "\n".join(found))
 
 
 def caller() -> int:

@@ -41,6 +41,20 @@ def test_options_that_only_permit(queue):
     assert reported(queue, *options)[3] == 4
 
 
+def test_barriers_work_without_the_optimiser(queue):
+    source = """
+        kernel void k(global int *out) {
+            local int tile[8];
+            int me = get_local_id(0);
+            tile[me] = me;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[me] = tile[7 - me];
+        }"""
+    out = queue.zeros(8, "i4")
+    queue.launch(program(source, "-cl-opt-disable").kernel("k"), out, size=8, group=8)
+    assert out.numpy().tolist() == [*range(8)][::-1]
+
+
 def test_an_unknown_option_is_named(device):
     with pytest.raises(hetero.BuildError, match="-cl-no-such-thing"):
         hetero.Program(REPORT, options=["-cl-no-such-thing"]).build(device)

@@ -166,3 +166,10 @@ def test_a_kernel_that_cannot_be_given_offsets_is_refused_with_its_callers():
     assert "what the macro OPEN writes" in kernels["odd"].refusal
     assert kernels["caller"].refusal == kernels["odd"].refusal
     assert kernels["plain"].refusal is None
+
+
+def test_kernels_of_one_name_in_two_programs_get_different_symbols():
+    texts = [f"kernel void k(global int *out) {{ *out = {value}; }}" for value in (1, 2, 1)]
+    plain = Rewrites(plain_symbols=True)
+    first, second, again = (rewritten(text, plain).kernels["k"].symbol for text in texts)
+    assert first == again != second

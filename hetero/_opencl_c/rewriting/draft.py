@@ -84,9 +84,9 @@ class Draft:
         first = body.children[0].bounds[0] if body.children else body.bounds[1]
         if not self._has_float_pragma(start, libclang.file_offset(first)[1]):
             return start
-        return self._room_at(self.offset(first)) if body.children else self.offset(first) - 1
+        return self._make_room_at(self.offset(first)) if body.children else self.offset(first) - 1
 
-    def _room_at(self, offset: int) -> int:
+    def _make_room_at(self, offset: int) -> int:
         """A loop may begin with `#pragma`, whose line takes no other code until it is `_Pragma`."""
         for each in self.file.directives:
             if each.start <= offset < each.end:

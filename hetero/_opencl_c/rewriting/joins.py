@@ -3,8 +3,8 @@
 PoCL copies the code after such a barrier once for each way into it. Where a branch that parts the
 work-items leads straight there, they all follow the first. `Rewrites.join` is a place that no
 optimiser removes or copies, so with one after each branch, the ways have joined beforehand.
-A barrier is no such place, since those at the ends of two branches may be merged. Nor may
-they lead to one join, which crashes PoCL 5 and 6, so a barrier in a branch gets its own.
+A barrier is no such place, since those at the ends of two branches may be merged.
+PoCL 5 and 6 crash if two barriers lead straight to one join, so one in a branch gets its own.
 A jump can go by that place, so `divergence` takes those that part the work-items for uneven.
 """
 
@@ -57,7 +57,8 @@ class Joins:
 
     def _needing_joins(self, body: Node) -> Iterator[tuple[Node, bool]]:
         """Each with whether it stands in a block. A loop with no barrier gets none inside."""
-        chosen = {each for node in body.walk() if node.kind in CHOICES for each in node.walk()}
+        choices = (node for node in body.walk() if node.kind in CHOICES)
+        in_choices = {each for choice in choices for each in choice.walk()}
         pending = [(body, False)]
         while pending:
             node, is_in_block = pending.pop()
@@ -73,8 +74,8 @@ class Joins:
                 pending.append((loop_parts(node)[-1], False))
             elif node.kind == Kind.STATEMENT_EXPRESSION and self._meets(node):
                 pending += ((child, True) for child in node.children[0].children)
-            ends_a_way = node in chosen and node.is_expression and self._meets(node)
-            if (_branches(node) or ends_a_way) and (is_in_block or not has_pragma):
+            meets_in_choice = node in in_choices and node.is_expression and self._meets(node)
+            if (_branches(node) or meets_in_choice) and (is_in_block or not has_pragma):
                 yield node, is_in_block
 
 

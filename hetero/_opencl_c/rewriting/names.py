@@ -8,12 +8,13 @@ from hetero._opencl_c.rewriting.request import PREFIX
 from hetero._opencl_c.tree import Kind, Node
 from hetero._opencl_c.types import decayed
 
-_KEPT_OF_NAME = 40  # enough to know a kernel by in a profiler
+_KEPT_OF_NAME = 31  # enough to know a kernel by in a profiler
 
 
-def plain_symbol(index: int, name: str) -> str:
+def plain_symbol(program: int, index: int, name: str) -> str:
+    """`program` is a checksum. Where PoCL 7 fails to load a kernel, it runs any of that symbol."""
     plain = "".join(filter(str.isascii, name[:_KEPT_OF_NAME])).replace("$", "")
-    return f"{PREFIX}{index}_{plain}"
+    return f"{PREFIX}{index}_{plain}_{program:08x}"
 
 
 def own_names(describer: Describer, declarations: Iterable[Node]) -> list[str]:

@@ -5,6 +5,7 @@
 3. The plan edits a `Draft`. If a macro is in the way, `unfolding` removes it, and we plan again.
 """
 
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -101,13 +102,14 @@ class _Plan:
             assertions = Assertions(self.describer, self.kernels, self.pruning.declarations)
             text = assertions.before + text + assertions.after
         kernels, renaming = {}, ""
+        checksum = zlib.crc32(ascii((text, self.unit.source.options)).encode())
         if self.wanted.plain_symbols:
             own = names.own_names(self.describer, self.pruning.declarations)
             renaming = "".join(f"#undef {name}\n" for name in own)
         for index, kernel in enumerate(self.kernels):
             symbol = kernel.name
             if self.wanted.plain_symbols:
-                symbol = names.plain_symbol(index, kernel.name)
+                symbol = names.plain_symbol(checksum, index, kernel.name)
                 renaming += f"#pragma redefine_extname {kernel.name} {symbol}\n"
             reached = self.describer.reachable(kernel)
             refusal = next(filter(None, map(self.refusals.get, reached)), None)
