@@ -76,7 +76,7 @@ def prepare(
         share_locals=device.is_pocl or device.is_oclgrind,
         share_restricted=device.is_cpu,
         even_barriers=device.is_pocl,
-        join=_pocl_compiler.join_statement(device.platform.native),
+        join=_pocl_compiler.join_statement(device.pocl_release),
         offset_pointers=not device.platform.has_svm,
         offset_as_integers=device.is_rusticl,
         # These count a failed build's errors on the terminal, so are not given what they may lack.
@@ -84,7 +84,7 @@ def prepare(
         only=only,
     )
     rewritten = rewrite_opencl_c(source, macros, wanted)
-    prelude = _NO_RESTRICT if device.is_oclgrind else _pocl_compiler.prelude(device.platform.native)
+    prelude = _NO_RESTRICT if device.is_oclgrind else _pocl_compiler.prelude(device.pocl_release)
     if _builds_2_as_3(device, source):
         prelude += "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 200\n"
     may_take_images = device.is_pocl_cpu and "image" in rewritten.text
@@ -96,7 +96,7 @@ def prepare(
 
 def _builds_2_as_3(device: Device, source: Source) -> bool:
     asked = [option.upper() for option in source.options if option.startswith(_STANDARD)]
-    is_refused = _pocl_compiler.refuses_opencl_c_2(device.platform.native)
+    is_refused = _pocl_compiler.refuses_opencl_c_2(device.pocl_release)
     return is_refused and asked[-1:] == ["-CL-STD=CL2.0"]
 
 
@@ -114,7 +114,7 @@ def with_binary(device: Device, source: Source, compiled: Compiled) -> Compiled:
 
 def build(device: Device, source: Source, compiled: Compiled, prelude: str = "") -> Any:
     text = prelude + compiled.rewritten.text
-    _pocl_compiler.configure(device.platform.native)
+    _pocl_compiler.configure(device.pocl_release)
     mistake = compiled.rewritten.mistake
     if device.is_nvidia and "-Werror" in source.options and ": error: " in mistake:
         raise BuildError(f"{source.name} did not compile", mistake)  # it ignores that option
@@ -160,7 +160,7 @@ def _options(device: Device, source: Source, compiled: Compiled) -> bytes:
         if not re.fullmatch(r"-[\w=.,+/:-]+", option):
             raise BuildError(f"{option!r} is not an OpenCL build option")
     options = [*["-cl-kernel-arg-info"] * compiled.asks_for_names, *source.options]
-    if _pocl_compiler.must_optimise(device.platform.native):
+    if _pocl_compiler.must_optimise(device.pocl_release):
         options = [option for option in options if option != "-cl-opt-disable"]
     if _builds_2_as_3(device, source):
         options = [f"{_STANDARD}CL3.0" if each.startswith(_STANDARD) else each for each in options]

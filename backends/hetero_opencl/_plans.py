@@ -25,7 +25,7 @@ class Plan(NamedTuple):
 
 def make_plan(kernel: Kernel, grid: Grid) -> Plan:
     plan, used = _plan_ranges(kernel, grid), kernel.signature.builtins
-    if kernel.device.is_pocl_7 and kernel.can_be_rebuilt:
+    if kernel.device.pocl_release == 7 and kernel.can_be_rebuilt:
         parts = [(each, _preludes.lone_barriers(each, used) + text) for each, text in plan.parts]
         return plan._replace(parts=parts)
     return plan

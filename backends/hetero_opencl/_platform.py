@@ -57,7 +57,7 @@ class Device:
         self.is_cpu = bool(native.type & cl.device_type.CPU)
         self.is_pocl = platform.native.name == _pocl.PLATFORM_NAME
         self.is_pocl_cpu = self.is_pocl and self.is_cpu
-        self.is_pocl_7 = _pocl.release(platform.native) == 7
+        self.pocl_release = _pocl.release(platform.native)
         self.is_intel_cpu = self.is_cpu and "Intel" in platform.native.name
         self.is_nvidia = "NVIDIA" in platform.native.name
         self.is_oclgrind = platform.native.name == "Oclgrind"

@@ -1,11 +1,12 @@
-"""What only some releases of PoCL need in order to compile a kernel rightly."""
+"""What only some releases of PoCL need in order to compile a kernel rightly.
+
+`release` is 0 for any other driver.
+"""
 
 import os
 
-import pyopencl as cl
-
 from hetero.backend import Rewrites
-from hetero_opencl._pocl import release
+from hetero_opencl._preludes import replacing
 
 _FOUR_TO_SIX = range(4, 7)  # PoCL 4 has not been tried, and is taken to be like 5
 
@@ -27,45 +28,42 @@ _ALL_FROM_ANY = """
 #define work_group_all(predicate) (!work_group_any(!(int)(predicate)))
 """
 # In a loop over the axes, PoCL 7 fails to load the first two, and gets the third wrong.
-_CONSTANT_AXIS = """
-__attribute__((always_inline)) size_t hetero_{name}(uint d) {{
-    size_t x = {name}(0), y = {name}(1), z = {name}(2);
-    return x * (d == 0) + y * (d == 1) + z * (d == 2) + {beyond} * (d > 2);
-}}
-#undef {name}
-#define {name} hetero_{name}
-"""
+_BY_CONSTANT_AXES = (
+    "size_t x = {name}(0), y = {name}(1), z = {name}(2); "
+    "return x * (d == 0) + y * (d == 1) + z * (d == 2) + {beyond} * (d > 2);"
+)
 _BEYOND = {"get_group_id": 0, "get_num_groups": 1, "get_global_offset": 0}
 
 
-def prelude(platform: cl.Platform) -> str:
-    if release(platform) in _FOUR_TO_SIX:
+def prelude(release: int) -> str:
+    if release in _FOUR_TO_SIX:
         return _JOIN_APART + _WAIT_FOR_COPIES + _ALL_FROM_ANY
-    if release(platform) == 7:
-        return "".join(_CONSTANT_AXIS.format(name=name, beyond=_BEYOND[name]) for name in _BEYOND)
+    if release == 7:
+        bodies = {n: _BY_CONSTANT_AXES.format(name=n, beyond=_BEYOND[n]) for n in _BEYOND}
+        return replacing("constant", **bodies)
     return ""
 
 
-def join_statement(platform: cl.Platform) -> str:
-    return "__hetero_join();" if release(platform) in _FOUR_TO_SIX else Rewrites().join
+def join_statement(release: int) -> str:
+    return "__hetero_join();" if release in _FOUR_TO_SIX else Rewrites().join
 
 
-def refuses_opencl_c_2(platform: cl.Platform) -> bool:
+def refuses_opencl_c_2(release: int) -> bool:
     """Whether it compiles the features of OpenCL C 2.0 only as those of 3.0."""
-    return release(platform) >= 4
+    return release >= 4
 
 
-def must_optimise(platform: cl.Platform) -> bool:
+def must_optimise(release: int) -> bool:
     """Whether it fails to link a kernel with barriers under -cl-opt-disable."""
-    return release(platform) == 7
+    return release == 7
 
 
-def configure(platform: cl.Platform) -> None:
+def configure(release: int) -> None:
     """Steers PoCL around faults of its compiler, whose settings come only from the environment."""
-    if release(platform) in _FOUR_TO_SIX:
+    if release in _FOUR_TO_SIX:
         # In a group of one or two it uses no loop, and then cannot link sub-groups' functions.
         os.environ.setdefault("POCL_FULL_REPLICATION_THRESHOLD", "0")
-    if release(platform) == 7:
+    if release == 7:
         # Rather than keep a value across a barrier, it would load it again, though it has changed.
         os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
         # Its usual method computes wrongly, or aborts, around barriers that a group may skip.

@@ -13,10 +13,10 @@ SEE_THE_RANGE = frozenset(
 """The built-ins that tell a part of a launch from the whole."""
 
 
-def _replacing(tag: str, **bodies: str) -> str:
+def replacing(tag: str, **bodies: str) -> str:
     """The bodies, over the axis `d`, still call the built-ins as they were.
 
-    They give constant axes to those that `_pocl_compiler` replaces. OpenCL C 1.1 has no `static`.
+    They give constant axes to those in `_pocl_compiler._BEYOND`. OpenCL C 1.1 has no `static`.
     """
     text = ""
     for name, body in bodies.items():
@@ -32,7 +32,7 @@ def disguise(grid: Grid, axis: int) -> str:
     excess = grid.size[axis] - grid.size[axis] % MAX_OFFSET
     is_cut = f"return d == {axis} ?"
     carried = " + ".join(f"(d == {other}) * get_global_offset({other})" for other in (size, offset))
-    return _replacing(
+    return replacing(
         "split",
         get_global_id=f"return get_global_id(d) - ({carried});",
         get_global_size=f"{is_cut} get_global_offset({size}) + {excess}UL : get_global_size(d);",
@@ -43,7 +43,7 @@ def disguise(grid: Grid, axis: int) -> str:
 def _tagged() -> str:
     offset = " + ".join(f"get_global_offset({axis}) * (d == {axis})" for axis in range(3))
     tag = f"size_t offset = {offset}, tag = offset >> {TAG_SHIFT}, high = tag << {TAG_SHIFT};"
-    return _replacing(
+    return replacing(
         "tagged",
         get_global_id=f"{tag} return get_global_id(d) - high;",
         get_global_size=f"{tag} return get_global_size(d) + (tag >> 1);",
@@ -63,7 +63,7 @@ def fixed_range(grid: Grid) -> str:
 
     size, offset = by_axis(grid.size, 1), by_axis(grid.offset, 0)
     x, y, z = (f"(get_global_id({axis}) - {grid.offset[axis]}UL)" for axis in range(3))
-    return _replacing(
+    return replacing(
         "piece",
         get_global_size=f"return {size};",
         get_global_offset=f"return {offset};",
@@ -80,7 +80,7 @@ def _hidden(*names: str) -> str:
         " + (get_group_id(0) >> 32) * get_group_id(0);"
     )
     bodies = {name: body.format(name, int(name != "get_global_offset")) for name in names}
-    return _replacing("wide", **bodies)
+    return replacing("wide", **bodies)
 
 
 _WIDE_OFFSETS = _hidden("get_global_offset")

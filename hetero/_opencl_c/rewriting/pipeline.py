@@ -102,8 +102,8 @@ class _Plan:
             assertions = Assertions(self.describer, self.kernels, self.pruning.declarations)
             text = assertions.before + text + assertions.after
         kernels, renaming = {}, ""
-        checksum = zlib.crc32(ascii((text, self.unit.source.options)).encode())
         if self.wanted.plain_symbols:
+            checksum = zlib.crc32(ascii((text, self.unit.source.options)).encode())
             own = names.own_names(self.describer, self.pruning.declarations)
             renaming = "".join(f"#undef {name}\n" for name in own)
         for index, kernel in enumerate(self.kernels):
